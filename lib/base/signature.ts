@@ -1,0 +1,59 @@
+import type { DType } from './dtype.js';
+
+type Pointee = DType | 'void';
+
+/**
+ * The type of a kernel parameter. `bytes` is a struct or vector passed by value; `void*` is a
+ * pointer to anything but an element type or a vector of one.
+ */
+export type ParameterType = DType | 'bool' | 'bytes' | `${Pointee}*` | `const ${Pointee}*`;
+
+/** A parameter's type, as the compiler gave it. */
+export interface DeclaredType {
+  readonly type: ParameterType;
+  /** The alignment that a pointer's target needs: 16 for a `float4*`. 1 if unknown or not a pointer. */
+  readonly pointeeAlignment: number;
+}
+
+/** One parameter of a compiled kernel. */
+export interface ParameterLayout {
+  /** Where its value lies in the kernel's packed arguments. */
+  readonly offset: number;
+  readonly size: number;
+  /** Absent where the image gives sizes only. */
+  readonly declared?: DeclaredType;
+  /** For messages only; absent where the source is not at hand. */
+  readonly name?: string;
+}
+
+/** One kernel of a compiled image. Plain data, so that it can be cached as JSON. */
+export interface KernelLayout {
+  /** The name in the image, mangled unless the kernel is `extern "C"`. */
+  readonly symbol: string;
+  /** The name users know it by: `saxpy`, `ns::scale<float>`. Overloads share one. */
+  readonly name: string;
+  readonly parameters: readonly ParameterLayout[];
+}
+
+/** A `__device__` or `__constant__` variable of a compiled image. */
+export interface GlobalLayout {
+  readonly symbol: string;
+  readonly name: string;
+}
+
+/** What to compile. */
+export interface CompileRequest {
+  readonly source: string;
+  /** The name that messages give the source: its path, or a stand-in for source given as text. */
+  readonly fileName: string;
+  /** The folder of the source file, searched first for quoted includes. */
+  readonly directory: string | undefined;
+  readonly defines: Readonly<Record<string, string>>;
+  /** Header text by include name. */
+  readonly headers: Readonly<Record<string, string>>;
+  /** Absolute folders. */
+  readonly includePaths: readonly string[];
+  readonly flags: readonly string[];
+  /** Template instances to build, such as `scale<float>`. */
+  readonly kernels: readonly string[];
+}
