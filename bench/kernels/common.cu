@@ -1,0 +1,31 @@
+// The kernels that every contender runs. They work on wrapping 32-bit integers, so checks are exact.
+
+// The test data. The multiplier is odd, so no two elements are equal and none is zero, the poison.
+__device__ unsigned pattern(unsigned index) { return (index + 1) * 2654435761u; }
+
+extern "C" __global__ void writePattern(unsigned n, unsigned* data) {
+  for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) {
+    data[i] = pattern(i);
+  }
+}
+
+// Checks an upload without relying on a download. Counting matches, not faults, means that the check
+// fails if this kernel never runs.
+extern "C" __global__ void countMatches(unsigned n, const unsigned* data, unsigned* total) {
+  unsigned matches = 0;
+  for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) {
+    matches += data[i] == pattern(i);
+  }
+  atomicAdd(total, matches);
+}
+
+// Accumulates, so the result shows how many launches ran.
+extern "C" __global__ void addScaled(unsigned n, unsigned factor, const unsigned* x, unsigned* y) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] += factor * x[i];
+}
+
+extern "C" __global__ void scale(unsigned n, unsigned factor, const unsigned* x, unsigned* y) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = factor * x[i];
+}

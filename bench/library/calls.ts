@@ -1,0 +1,71 @@
+// The cost of one small call. Each workload has its own loop, so that V8 sees one callee in it.
+import { output } from 'gpu-offload';
+import type { Request } from '../protocol.js';
+import { checkPattern, writePattern } from './pattern.js';
+import { lengthOf, timeBatches, type Workbench, type Workloads } from './workbench.js';
+
+const BLOCK = 256;
+const FACTOR = 3;
+
+async function launch(bench: Workbench, request: Request, wait: 'per batch' | 'per call'): Promise<number[]> {
+  const { gpu, module } = bench;
+  const { calls, samples } = request;
+  const n = lengthOf(request);
+  const addScaled = module.kernel('addScaled');
+  const config = { grid: Math.ceil(n / BLOCK), block: BLOCK };
+  using x = await bench.patternBuffer(n);
+  using y = await bench.poisonedBuffer(n);
+
+  // The wait is timed, so launches that the library has only queued are paid for too.
+  const waitingOnce = () => {
+    for (let call = 0; call < calls; call++) addScaled.launch(config, n, FACTOR, x, y);
+    return gpu.synchronize();
+  };
+  const waitingForEach = async () => {
+    for (let call = 0; call < calls; call++) {
+      addScaled.launch(config, n, FACTOR, x, y);
+      await gpu.synchronize();
+    }
+  };
+  const seconds = await timeBatches(request, wait === 'per batch' ? waitingOnce : waitingForEach);
+  checkPattern(await y.read(), n, FACTOR * calls * samples);
+  return seconds;
+}
+
+async function alloc(bench: Workbench, request: Request): Promise<number[]> {
+  const { gpu } = bench;
+  const { calls } = request;
+  const n = lengthOf(request);
+  const inUseBefore = gpu.memory().inUse;
+  const seconds = await timeBatches(request, () => {
+    for (let call = 0; call < calls; call++) gpu.allocUnsafe('u32', n).dispose();
+    return gpu.synchronize();
+  });
+  if (gpu.memory().inUse > inUseBefore) throw new Error('Wrong result: disposed buffers are still in use');
+  using recycled = await bench.patternBuffer(n);
+  await bench.checkOnDevice(recycled);
+  return seconds;
+}
+
+async function run({ module }: Workbench, request: Request): Promise<number[]> {
+  const { calls } = request;
+  const n = lengthOf(request);
+  const scale = module.kernel('scale');
+  const config = { grid: Math.ceil(n / BLOCK), block: BLOCK };
+  const x = writePattern(new Uint32Array(n));
+  const y = new Uint32Array(n);
+  const seconds = await timeBatches(request, async () => {
+    for (let call = 0; call < calls; call++) await scale.run(config, n, FACTOR, x, output(y));
+  });
+  checkPattern(y, n, FACTOR);
+  return seconds;
+}
+
+export const CALL_WORKLOADS: Workloads = {
+  launch: (bench, request) => launch(bench, request, 'per batch'),
+  'launch-wait': (bench, request) => launch(bench, request, 'per call'),
+  alloc,
+  // `run` manages its own device memory; only the other contenders have two forms.
+  run,
+  'run-alloc': run,
+};

@@ -1,0 +1,80 @@
+import { pathToFileURL } from 'node:url';
+import type { Device, DeviceBuffer, Module } from 'gpu-offload';
+import { sourcePath } from '../paths.js';
+import type { Request } from '../protocol.js';
+
+export type Workloads = Record<string, (bench: Workbench, request: Request) => Promise<number[]>>;
+
+export const COMMON_KERNELS = pathToFileURL(sourcePath('kernels/common.cu'));
+
+/** For the kernels that stride over an array of any length. */
+const STRIDING = { grid: 1024, block: 256 };
+
+/** What the workloads share. Closing the device frees it all. */
+export class Workbench {
+  readonly #plainArrays = new Map<number, Uint32Array>();
+  readonly #pinnedArrays = new Map<number, { readonly array: Uint32Array }>();
+
+  static async create(gpu: Device): Promise<Workbench> {
+    return new Workbench(gpu, await gpu.compile(COMMON_KERNELS));
+  }
+
+  private constructor(
+    readonly gpu: Device,
+    readonly module: Module,
+  ) {}
+
+  /** The same array for each length, since faulting in or pinning a large one is slow. */
+  async hostArray(memory: 'plain' | 'pinned', length: number): Promise<Uint32Array> {
+    if (memory === 'plain') {
+      const array = this.#plainArrays.get(length) ?? new Uint32Array(length);
+      this.#plainArrays.set(length, array);
+      return array;
+    }
+    const pinned = this.#pinnedArrays.get(length) ?? (await this.gpu.allocPinned('u32', length));
+    this.#pinnedArrays.set(length, pinned);
+    return pinned.array;
+  }
+
+  /** A new buffer that holds the pattern, with no work pending on it. */
+  async patternBuffer(length: number): Promise<DeviceBuffer<'u32'>> {
+    const buffer = this.gpu.alloc('u32', length);
+    this.module.kernel('writePattern').launch(STRIDING, length, buffer);
+    await this.gpu.synchronize();
+    return buffer;
+  }
+
+  /** A new buffer that holds zeros, with no work pending on it. */
+  async poisonedBuffer(length: number): Promise<DeviceBuffer<'u32'>> {
+    const buffer = this.gpu.alloc('u32', length);
+    await this.gpu.synchronize();
+    return buffer;
+  }
+
+  /** Rejects unless the buffer holds the pattern. */
+  async checkOnDevice(buffer: DeviceBuffer<'u32'>): Promise<void> {
+    using total = this.gpu.alloc('u32', 1);
+    this.module.kernel('countMatches').launch(STRIDING, buffer.length, buffer, total);
+    const [matches] = await total.read();
+    if (matches !== buffer.length)
+      throw new Error(`Wrong result: ${matches} of ${buffer.length} elements match`);
+  }
+}
+
+export function lengthOf({ bytes }: Request): number {
+  return bytes / Uint32Array.BYTES_PER_ELEMENT;
+}
+
+/** Seconds per call, for each sample. `batch` makes the request's number of calls and waits for them. */
+export async function timeBatches(
+  { calls, samples }: Request,
+  batch: () => Promise<unknown>,
+): Promise<number[]> {
+  const seconds: number[] = [];
+  while (seconds.length < samples) {
+    const start = performance.now();
+    await batch();
+    seconds.push((performance.now() - start) / 1000 / calls);
+  }
+  return seconds;
+}

@@ -1,0 +1,133 @@
+// What is measured, and against which targets. To add a row, list it here and give each of its
+// contenders a workload of that name.
+
+export const CONTENDER_TITLES = { library: 'gpu-offload', cpp: 'C++ on the driver', cupy: 'CuPy' } as const;
+
+export type ContenderName = keyof typeof CONTENDER_TITLES;
+
+export interface Metric {
+  readonly unit: string;
+  /** The figure that is shown first and held to the targets. */
+  readonly statistic: 'median' | 'p99';
+  fromSample(sample: number, bytes: number): number;
+}
+
+export interface Target {
+  readonly bound: 'at most' | 'under' | 'at least';
+  /** A multiple of the rival's figure, or without a rival a figure in the row's unit. */
+  readonly limit: number;
+  readonly rival?: ContenderName;
+}
+
+export interface Plan {
+  readonly bytes: number;
+  /** How many calls one sample times together. */
+  readonly calls: number;
+  /** Samples taken and thrown away before the first round. */
+  readonly warmUp: number;
+  readonly rounds: number;
+  /** Samples in each round. */
+  readonly samples: number;
+}
+
+export interface Row {
+  /** For `--only`, and the name of the workload. */
+  readonly name: string;
+  readonly title: string;
+  /** The first is the one that the targets apply to. */
+  readonly contenders: readonly [ContenderName, ...ContenderName[]];
+  readonly plan: Plan;
+  readonly metric: Metric;
+  readonly targets: readonly Target[];
+}
+
+const KiB = 2 ** 10;
+const MiB = 2 ** 20;
+const GiB = 2 ** 30;
+
+const TIME: Metric = { unit: 'µs', statistic: 'median', fromSample: (seconds) => seconds * 1e6 };
+const SPEED: Metric = {
+  unit: 'GB/s',
+  statistic: 'median',
+  fromSample: (seconds, bytes) => bytes / seconds / 1e9,
+};
+const DELAY: Metric = { unit: 'ms', statistic: 'p99', fromSample: (seconds) => seconds * 1e3 };
+const SHARE: Metric = { unit: '%', statistic: 'median', fromSample: (fraction) => fraction * 100 };
+const SIZE: Metric = { unit: 'MiB', statistic: 'median', fromSample: (bytes) => bytes / MiB };
+
+const EVERYONE = ['library', 'cpp', 'cupy'] as const;
+const COPY_BYTES = 256 * MiB;
+
+function callRow(name: string, title: string, bytes: number, calls: number, ...targets: Target[]): Row {
+  // V8 needs some thousands of calls to optimise a path.
+  const plan = { bytes, calls, warmUp: Math.ceil(10_000 / calls), rounds: 9, samples: 5 };
+  return { name, title, contenders: EVERYONE, plan, metric: TIME, targets };
+}
+
+function copyRow(name: string, title: string, limit: number, rival: ContenderName): Row {
+  const plan = { bytes: COPY_BYTES, calls: 1, warmUp: 1, rounds: 3, samples: 3 };
+  return {
+    name,
+    title,
+    contenders: EVERYONE,
+    plan,
+    metric: SPEED,
+    targets: [{ bound: 'at least', limit, rival }],
+  };
+}
+
+function libraryRow(name: string, title: string, metric: Metric, limit: number, plan: Partial<Plan>): Row {
+  return {
+    name,
+    title,
+    contenders: ['library'],
+    plan: { bytes: 0, calls: 1, warmUp: 0, rounds: 1, samples: 1, ...plan },
+    metric,
+    targets: [{ bound: 'under', limit }],
+  };
+}
+
+function delayRow(name: string, during: string): Row {
+  return libraryRow(name, `Event-loop delay: ${during}`, DELAY, 3, { bytes: COPY_BYTES, samples: 800 });
+}
+
+const HALF_OF_CUPY: Target = { bound: 'at most', limit: 0.5, rival: 'cupy' };
+
+export const ROWS: readonly Row[] = [
+  callRow(
+    'launch',
+    'Launch, 4 arguments',
+    KiB,
+    2000,
+    { bound: 'at most', limit: 1.15, rival: 'cpp' },
+    { bound: 'under', limit: 1, rival: 'cupy' },
+  ),
+  callRow('launch-wait', 'Launch, then wait', KiB, 500, { bound: 'at most', limit: 1.35, rival: 'cpp' }),
+  callRow('alloc', 'Allocate and free 1 MiB', MiB, 2000, HALF_OF_CUPY),
+  callRow('run', '`run` on 4 KiB; the others reuse device arrays', 4 * KiB, 200, HALF_OF_CUPY),
+  callRow('run-alloc', '`run` on 4 KiB; the others allocate from a pool', 4 * KiB, 200, HALF_OF_CUPY),
+  copyRow('upload', 'Upload 256 MiB', 4, 'cupy'),
+  copyRow('download', 'Download 256 MiB into an existing array', 2, 'cupy'),
+  copyRow('download-new', 'Download 256 MiB into a new array', 2, 'cupy'),
+  copyRow('upload-pinned', 'Upload 256 MiB, pinned', 0.95, 'cpp'),
+  copyRow('download-pinned', 'Download 256 MiB, pinned', 0.95, 'cpp'),
+  delayRow('delay-upload', 'uploads'),
+  delayRow('delay-download', 'downloads into an existing array'),
+  delayRow('delay-download-new', 'downloads into new arrays'),
+  delayRow('delay-pinned', 'pinned copies'),
+  delayRow('delay-compile', 'uncached compiles'),
+  delayRow('delay-kernel', 'a 1 s kernel'),
+  delayRow('delay-busy', 'compiles and copies beside a 1 s kernel'),
+  libraryRow('wait-cpu', 'Share of a core while awaiting a 1 s kernel', SHARE, 5, { samples: 3 }),
+  libraryRow('staging', 'Staging memory after 2 GiB copies', SIZE, 256, { bytes: 2 * GiB }),
+];
+
+/** The rows named in a comma-separated list, in the table's order; all of them without a list. */
+export function selectRows(list: string | undefined): readonly Row[] {
+  if (list === undefined) return ROWS;
+  const names = list.split(',').map((name) => name.trim());
+  const known = ROWS.map((row) => row.name);
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new Error(`No row is named '${unknown}'. The rows: ${known.join(', ')}`);
+  return ROWS.filter((row) => names.includes(row.name));
+}

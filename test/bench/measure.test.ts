@@ -1,0 +1,74 @@
+import { describe, expect, it } from 'vitest';
+import { Contender } from '../../bench/contender.js';
+import { hasFailure, MissingError, measureRow } from '../../bench/measure.js';
+import { type Row, selectRows } from '../../bench/rows.js';
+
+const row: Row = {
+  ...(selectRows('upload')[0] as Row),
+  plan: { bytes: 8e9, calls: 1, warmUp: 1, rounds: 2, samples: 2 },
+};
+
+describe('selectRows', () => {
+  it('keeps the order of the table and refuses an unknown name', () => {
+    expect(selectRows('upload, launch').map(({ name }) => name)).toEqual(['launch', 'upload']);
+    expect(() => selectRows('launch,lunch')).toThrow("No row is named 'lunch'");
+  });
+});
+
+describe('measureRow', () => {
+  it('rotates the contenders, drops the warm-up and converts to the unit', async () => {
+    const order: string[] = [];
+    const { cells } = await measureRow(row, async (name, { samples }) => {
+      order.push(name);
+      return samples === 1 ? [1000] : [1, 2];
+    });
+    expect(order.join(' ')).toBe('library cpp cupy library cpp cupy cpp cupy library');
+    expect(cells.cpp).toMatchObject({ status: 'measured', values: [8, 4, 8, 4] });
+  });
+
+  it('discards the figures of a contender that fails late, and keeps the others', async () => {
+    let cppRequests = 0;
+    const result = await measureRow(row, async (name) => {
+      if (name === 'cpp' && ++cppRequests === 3) throw new Error('Wrong result');
+      return [1];
+    });
+    expect(result.cells.cpp).toEqual({ status: 'failed', reason: 'Wrong result' });
+    expect(result.cells.library).toMatchObject({ values: [8, 8] });
+    expect(hasFailure(result)).toBe(true);
+  });
+
+  it('does not count a missing contender as a failure', async () => {
+    const result = await measureRow(row, async (name) => {
+      if (name === 'cupy') throw new MissingError('no package');
+      return [1];
+    });
+    expect(result.cells.cupy).toEqual({ status: 'missing', reason: 'no package' });
+    expect(hasFailure(result)).toBe(false);
+  });
+});
+
+describe('Contender', () => {
+  const request = (workload: string) => ({ workload, bytes: 4, calls: 5, samples: 6 });
+  const script = `
+    console.log('noise');
+    console.log(JSON.stringify({ version: '1.0' }));
+    require('node:readline').createInterface({ input: process.stdin }).on('line', (line) => {
+      const [workload, ...numbers] = line.split(' ');
+      if (workload === 'crash') throw new Error('last words');
+      console.log(JSON.stringify(workload === 'wrong' ? { error: 'Wrong result' } : { samples: numbers.map(Number) }));
+    });`;
+
+  it('reports an error or a crash, and serves the next request', async () => {
+    await using contender = new Contender(async () => [process.execPath, '-e', script]);
+    await expect(contender.sample(request('wrong'))).rejects.toThrow('Wrong result');
+    await expect(contender.sample(request('crash'))).rejects.toThrow(/status 1.*Error: last words/s);
+    expect(await contender.sample(request('echo'))).toEqual([4, 5, 6]);
+    expect(contender.version).toBe('1.0');
+  });
+
+  it('is missing when its program is', async () => {
+    await using contender = new Contender(async () => ['./no-such-program']);
+    await contender.start();
+    await expect(contender.sample(request('echo'))).rejects.toThrow(MissingError);
+  });
+});
