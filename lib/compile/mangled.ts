@@ -39,7 +39,7 @@ export interface Demangled {
   readonly parameters: readonly Entity[] | undefined;
 }
 
-const BUILTINS = new Map(
+export const BUILTIN_TYPES = new Map(
   Object.entries({
     v: 'void',
     b: 'bool',
@@ -305,7 +305,7 @@ class Demangler {
 
   #type(): Entity {
     const builtin = this.#match(BUILTIN);
-    if (builtin) return this.#make('builtin', this.#expect(BUILTINS.get(builtin)));
+    if (builtin) return this.#make('builtin', this.#expect(BUILTIN_TYPES.get(builtin)));
     if (this.#match(/S(?=[0-9A-Z]{0,4}_(?!I))/y)) return this.#lookUp(this.#substitutions, 36);
     return this.#remember(this.#nested(() => this.#compoundType()));
   }

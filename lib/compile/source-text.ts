@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { OffloadError } from '../base/errors.js';
 
-export const MAX_SOURCE_BYTES = 64 * 2 ** 20;
+const MAX_SOURCE_BYTES = 64 * 2 ** 20;
 
 /** A `Buffer` over the same memory. */
 export function asBuffer(bytes: Uint8Array): Buffer {
@@ -89,9 +89,11 @@ function rewriteNonCode(text: string, rewrite: (span: string, isComment: boolean
   return result + text.slice(position);
 }
 
-/** Each comment becomes one space, as the C preprocessor sees it. */
-export function withoutComments(text: string): string {
-  return rewriteNonCode(text, (span, isComment) => (isComment ? ' ' : span));
+/** What the preprocessor looks for directives in: comments and multi-line literals become spaces; offsets stay. */
+export function directivesOnly(text: string): string {
+  return rewriteNonCode(text, (span, isComment) =>
+    isComment || span.includes('\n') ? ' '.repeat(span.length) : span,
+  );
 }
 
 /** Comments and literals become spaces; line numbers stay. Serves C, C++ and PTX. */

@@ -1,0 +1,124 @@
+import type { NvrtcCalls, NvrtcOutput } from '../../addon/nvrtc.js';
+import { OffloadError } from '../../base/errors.js';
+import type { CompileRequest, KernelLayout } from '../../base/signature.js';
+import { type CacheKey, cacheKey, DiskCache } from '../../compile/disk-cache.js';
+import { type CheckedImage, checkImage, type ImageTarget } from '../../compile/image.js';
+import { withRealNames } from '../../compile/includes.js';
+import { compileError } from './nvrtc-errors.js';
+import { openToolkit, type Toolkit } from './nvrtc-library.js';
+import { type PreparedProgram, prepareProgram } from './nvrtc-program.js';
+import { withSignatures } from './nvrtc-signatures.js';
+
+/** Raise this when the same program would give different metadata. */
+const METADATA_VERSION = 1;
+
+export interface CompiledImage {
+  /** Parameters have `declared` types unless C++ cannot name the kernel, and names where the source shows them. */
+  readonly image: CheckedImage & { readonly kernels: KernelLayout[] };
+  /** Warnings, kept with the cached image. */
+  readonly log: string;
+  readonly fromCache: boolean;
+}
+
+interface Metadata {
+  readonly kernels: KernelLayout[];
+  readonly log: string;
+}
+
+interface Job extends PreparedProgram {
+  readonly label: string;
+  readonly target: ImageTarget;
+  readonly toolkit: Toolkit;
+}
+
+/** A kernel that was asked for by name goes by exactly that spelling. */
+function underRequestedNames(
+  kernels: readonly KernelLayout[],
+  { program, label }: Job,
+  { loweredNames, log }: NvrtcOutput,
+): KernelLayout[] {
+  const requested = program.nameExpressions.map((name, index) => {
+    const kernel = kernels.find(({ symbol }) => symbol === loweredNames[index]);
+    if (kernel) return { ...kernel, name };
+    const message = `Cannot compile ${label}: ${name}, in the kernels option, is not a __global__ function`;
+    throw new OffloadError('COMPILE_FAILED', message, { log });
+  });
+  return [...kernels.filter(({ symbol }) => !loweredNames.includes(symbol)), ...requested];
+}
+
+/** Turns CUDA C++ into a checked image with exact kernel signatures, through a disk cache. */
+export class CudaCompiler {
+  readonly #nvrtc: NvrtcCalls;
+  readonly #cache: DiskCache<Metadata>;
+  readonly #inFlight = new Map<CacheKey, Promise<CompiledImage>>();
+  #toolkit: Promise<Toolkit> | undefined;
+
+  constructor(nvrtc: NvrtcCalls, cacheDir: string) {
+    this.#nvrtc = nvrtc;
+    this.#cache = new DiskCache(cacheDir);
+  }
+
+  async compile(request: CompileRequest, target: ImageTarget): Promise<CompiledImage> {
+    const toolkit = await this.#openToolkit(target);
+    const job = {
+      ...(await prepareProgram(request, target, toolkit)),
+      label: request.fileName,
+      target,
+      toolkit,
+    };
+    if (!job.isCacheable) return this.#build(job);
+
+    const key = await cacheKey([
+      ['cuda', METADATA_VERSION],
+      [target.major, target.minor, target.driverVersion],
+      toolkit.fingerprint,
+      Object.values(job.program),
+    ]);
+    let result = this.#inFlight.get(key);
+    if (!result) {
+      result = this.#fetchOrBuild(key, job).finally(() => this.#inFlight.delete(key));
+      this.#inFlight.set(key, result);
+    }
+    return result;
+  }
+
+  /** A failure is not kept, so that installing NVRTC needs no restart. */
+  #openToolkit(target: ImageTarget): Promise<Toolkit> {
+    this.#toolkit ??= openToolkit(this.#nvrtc, target).catch((error: unknown) => {
+      this.#toolkit = undefined;
+      throw error;
+    });
+    return this.#toolkit;
+  }
+
+  async #fetchOrBuild(key: CacheKey, job: Job): Promise<CompiledImage> {
+    const entry = await this.#cache.get(key);
+    if (entry) {
+      const { kernels, log } = entry.metadata;
+      return { image: { ...checkImage(entry.bytes, job.target, job.label), kernels }, log, fromCache: true };
+    }
+    const compiled = await this.#build(job);
+    const { image, log } = compiled;
+    // A probe can fail for a passing reason, such as lack of memory; that must not outlive the process.
+    if (image.kernels.every(({ parameters }) => parameters.every(({ declared }) => declared))) {
+      await this.#cache.set(key, { metadata: { kernels: image.kernels, log }, bytes: image.bytes });
+    }
+    return compiled;
+  }
+
+  async #build(job: Job): Promise<CompiledImage> {
+    const { program, tree, label, target, toolkit } = job;
+    const raw = await this.#nvrtc.compile(program);
+    const output = { ...raw, log: withRealNames(raw.log, tree) };
+    if (output.status !== 0) throw compileError(output, label, toolkit);
+    const bytes = output.cubin.length > 0 ? output.cubin : output.ptx;
+    if (bytes.length === 0) {
+      const message = `Cannot compile ${label}: with these flags NVRTC gives neither a cubin nor PTX`;
+      throw new OffloadError('COMPILE_FAILED', message, { log: output.log });
+    }
+    const image = checkImage(bytes, target, label);
+    const named = underRequestedNames(image.kernels ?? [], job, output);
+    const kernels = await withSignatures(this.#nvrtc, program, named);
+    return { image: { ...image, kernels }, log: output.log, fromCache: false };
+  }
+}

@@ -1,0 +1,89 @@
+import type { NvrtcLibrary, NvrtcProgram } from '../../addon/nvrtc.js';
+import { OffloadError } from '../../base/errors.js';
+import type { CompileRequest } from '../../base/signature.js';
+import { architectureOf, type ImageTarget } from '../../compile/architecture.js';
+import { resolveIncludes, type SourceTree, splitIncludeFlags } from '../../compile/includes.js';
+import { BUILT_IN_HEADERS } from './nvrtc-headers.js';
+import { bestMajor, libraryRemedy, type Toolkit } from './nvrtc-library.js';
+
+const ARCHITECTURE_FLAG = /^(?:-arch|--gpu-architecture)\b/;
+const PRE_INCLUDE_FLAG = /^(?:-include|--pre-include)\b/;
+const MACRO_NAME = /^[A-Za-z_]\w*(?:\([\w\s,.]*\))?$/;
+
+export interface PreparedProgram {
+  readonly program: NvrtcProgram;
+  readonly tree: SourceTree;
+  /** Whether `program` and the toolkit decide the result between them. */
+  readonly isCacheable: boolean;
+}
+
+/** NVRTC takes C strings, and pastes defines and names into directives, which end with their line. */
+function checkRequest({ source, headers, defines, flags, kernels }: CompileRequest): void {
+  const refuse = (what: string, takes: string, got: string) => {
+    throw new TypeError(`${what} must be ${takes}; got ${JSON.stringify(got)}`);
+  };
+  const checkLine = (what: string, text: string) => {
+    if (/[\0\r\n]|\\$/.test(text)) refuse(what, 'one line of text, not ending in a backslash', text);
+  };
+  const checkText = (what: string, text: string) => {
+    const index = text.indexOf('\0');
+    if (index >= 0) throw new TypeError(`${what} must be text; got a NUL character at index ${index}`);
+  };
+  checkText('source', source);
+  for (const [name, text] of Object.entries(headers)) checkText(`headers[${JSON.stringify(name)}]`, text);
+  for (const [name, value] of Object.entries(defines)) {
+    if (!MACRO_NAME.test(name)) refuse('each key of defines', 'a macro name', name);
+    checkLine(`defines.${name}`, name + value);
+  }
+  for (const flag of flags) checkLine('each of flags', flag);
+  for (const kernel of kernels) checkLine('each of kernels', kernel);
+}
+
+/** A cubin needs no compiling by the driver, and loads even if NVRTC's minor version is ahead of it. */
+function architectureFlag(library: NvrtcLibrary, target: ImageTarget): string {
+  const device = architectureOf(target);
+  if (library.architectures.includes(device)) return `--gpu-architecture=sm_${device}`;
+  const older = library.architectures.filter((architecture) => architecture < device);
+  if (older.length > 0) return `--gpu-architecture=compute_${Math.max(...older)}`;
+  throw new OffloadError(
+    'NO_COMPILER',
+    `NVRTC ${library.major}.${library.minor} (${library.path}) compiles for sm_${Math.min(...library.architectures)} ` +
+      `and later, and the device is sm_${device}. ${libraryRemedy(bestMajor(target))}`,
+  );
+}
+
+export async function prepareProgram(
+  request: CompileRequest,
+  target: ImageTarget,
+  { library, includeFolders }: Toolkit,
+): Promise<PreparedProgram> {
+  checkRequest(request);
+  const { folders, others: flags } = splitIncludeFlags(request.flags);
+  const includePaths = [...request.includePaths, ...folders].filter((path) => !includeFolders.includes(path));
+  const tree = await resolveIncludes({ ...request, includePaths });
+  const isCacheable = tree.isComplete && !flags.some((flag) => PRE_INCLUDE_FLAG.test(flag));
+  // NVRTC is shown the user's folders only when it may need a file that is not in the tree.
+  const userFolders = isCacheable ? [] : [request.directory ?? [], includePaths].flat();
+  const headers = new Map([...BUILT_IN_HEADERS, ...tree.headers]);
+  const program = {
+    source: tree.source,
+    fileName: tree.fileName,
+    headerNames: [...headers.keys()],
+    headerTexts: [...headers.values()],
+    options: [
+      ...(flags.some((flag) => ARCHITECTURE_FLAG.test(flag)) ? [] : [architectureFlag(library, target)]),
+      ...Object.entries(request.defines).map(([name, value]) => `-D${name}=${value}`),
+      ...[...userFolders, ...includeFolders].map((folder) => `-I${folder}`),
+      ...flags,
+    ],
+    nameExpressions: [...new Set(request.kernels)],
+  };
+  return { program, tree, isCacheable };
+}
+
+/** The same options with a virtual architecture, which stops NVRTC before it assembles. */
+export function withoutAssembly(options: readonly string[]): string[] {
+  return options.map((option) =>
+    ARCHITECTURE_FLAG.test(option) ? option.replace('sm_', 'compute_') : option,
+  );
+}
