@@ -144,7 +144,7 @@ class Demangler {
 
   #make(kind: Entity['kind'], text: string, parts: readonly Entity[] = []): Entity {
     const depth = 1 + parts.reduce((deepest, part) => Math.max(deepest, part.depth), 0);
-    this.#budget -= 1 + parts.length;
+    this.#budget -= 1 + parts.length + (text.length >> 4);
     this.#expect(this.#budget >= 0 && depth <= MAX_DEPTH && text.length <= MAX_TEXT_LENGTH);
     const isDependent = parts.some((part) => part.isDependent);
     const packLength = parts.find((part) => part.packLength !== undefined)?.packLength;

@@ -1,0 +1,111 @@
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, expect, test, vi } from 'vitest';
+import { cacheKey, DiskCache, defaultCacheDir } from '../../lib/compile/disk-cache.js';
+import { folderWith } from './helpers.js';
+
+const key = await cacheKey(['test']);
+const entry = { metadata: { log: 'é' }, bytes: Buffer.from([1, 2, 3]) };
+
+afterEach(() => vi.unstubAllEnvs());
+
+async function filledCache() {
+  const folder = join(folderWith(), 'new', 'cache');
+  const cache = new DiskCache(folder);
+  await cache.set(key, entry);
+  return { folder, cache, path: join(folder, `${key}.entry`) };
+}
+
+test('keys keep their parts apart', async () => {
+  const keys = await Promise.all([['ab', 'c'], ['a', 'bc'], [['a'], 'bc'], [1], ['1']].map(cacheKey));
+  expect(new Set(keys).size).toBe(5);
+});
+
+test('an entry comes back, from private files', async () => {
+  const { folder, path } = await filledCache();
+  expect(await new DiskCache(folder).get(key)).toEqual(entry);
+  expect([statSync(folder).mode & 0o777, statSync(path).mode & 0o777]).toEqual([0o700, 0o600]);
+});
+
+test('every truncation and every changed byte is a miss, which the next write heals', async () => {
+  const { cache, path } = await filledCache();
+  const file = readFileSync(path);
+  for (const [index, byte] of file.entries()) {
+    for (const damaged of [file.subarray(0, index), file.with(index, byte ^ 1)]) {
+      writeFileSync(path, damaged);
+      expect(await cache.get(key)).toBeUndefined();
+    }
+  }
+  await cache.set(key, entry);
+  expect(await cache.get(key)).toEqual(entry);
+});
+
+test("an entry under another's name, or one that others can write, is a miss", async () => {
+  const { folder, cache, path } = await filledCache();
+  const other = await cacheKey(['other']);
+  copyFileSync(path, join(folder, `${other}.entry`));
+  expect(await cache.get(other)).toBeUndefined();
+  chmodSync(path, 0o666);
+  expect(await cache.get(key)).toBeUndefined();
+});
+
+test('a disk that refuses writes is a miss, and is left clean', async () => {
+  const folder = folderWith({ file: '', [`${key}.entry/occupied`]: '' });
+  for (const cache of [new DiskCache(join(folder, 'file', 'cache')), new DiskCache(folder)]) {
+    await cache.set(key, entry);
+    expect(await cache.get(key)).toBeUndefined();
+  }
+  expect(readdirSync(folder)).toHaveLength(2);
+});
+
+test('readers see only whole entries while writers race', async () => {
+  const { folder, cache } = await filledCache();
+  const write = (value: number) =>
+    new DiskCache(folder).set(key, { metadata: value, bytes: Buffer.alloc(2e5, value) });
+  const rounds = Array.from({ length: 20 }, async (_, value) => {
+    await write(value);
+    return cache.get(key);
+  });
+  for (const found of await Promise.all(rounds)) expect(found?.bytes.at(-1)).toBe(found?.metadata ?? 'a hit');
+  expect(readdirSync(folder)).toHaveLength(1);
+});
+
+test('eviction takes the least recently used and abandoned files, and nothing foreign', async () => {
+  const abandoned = `${key}.${crypto.randomUUID()}.tmp`;
+  const inProgress = `${key}.${crypto.randomUUID()}.tmp`;
+  const folder = folderWith({ [abandoned]: '', [inProgress]: '', 'notes.txt': '' });
+  for (const name of [abandoned, 'notes.txt']) utimesSync(join(folder, name), 1, 1);
+  const cache = new DiskCache(folder, 250_000);
+  const [first, second, third] = await Promise.all([cacheKey([1]), cacheKey([2]), cacheKey([3])]);
+  const large = { metadata: 0, bytes: Buffer.alloc(100_000) };
+  for (const [index, each] of [first, second].entries()) {
+    await cache.set(each, large);
+    utimesSync(join(folder, `${each}.entry`), index, index);
+  }
+  await cache.get(first);
+  await cache.set(third, large);
+  expect(readdirSync(folder).sort()).toEqual(
+    [`${first}.entry`, `${third}.entry`, inProgress, 'notes.txt'].sort(),
+  );
+
+  await cache.set(second, { metadata: 0, bytes: Buffer.alloc(250_000) });
+  expect(existsSync(join(folder, `${second}.entry`))).toBe(false);
+});
+
+test.each([
+  [' /chosen ', '/xdg', '/chosen'],
+  ['', '/xdg', '/xdg/gpu-offload'],
+  ['', 'relative', '/home/someone/.cache/gpu-offload'],
+])('the default folder, given %j and %j', (chosen, xdg, expected) => {
+  vi.stubEnv('GPU_OFFLOAD_CACHE_DIR', chosen).stubEnv('XDG_CACHE_HOME', xdg).stubEnv('HOME', '/home/someone');
+  expect(defaultCacheDir()).toBe(expected);
+});

@@ -1,0 +1,106 @@
+import { join, resolve } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { readKernelDeclarations } from '../../lib/compile/declarations.js';
+import { resolveIncludes, splitIncludeFlags } from '../../lib/compile/includes.js';
+import { codeOnly, decodeSource, directivesOnly } from '../../lib/compile/source-text.js';
+import { fixture, folderWith, request, SEED } from './helpers.js';
+
+describe('decodeSource', () => {
+  const text = '// Größe\nint x;\n';
+
+  test.each([
+    ['UTF-8 with a mark', Buffer.from(`\ufeff${text}`)],
+    ['CRLF', Buffer.from(text.replaceAll('\n', '\r\n'))],
+    ['CR', Buffer.from(text.replaceAll('\n', '\r'))],
+    ['Latin-1', Buffer.from(text, 'latin1')],
+    ['UTF-16LE', Buffer.from(`\ufeff${text}`, 'utf16le')],
+    ['UTF-16BE', Buffer.from(`\ufeff${text}`, 'utf16le').swap16()],
+    ['UTF-16LE without a mark', Buffer.from(text, 'utf16le')],
+    ['UTF-16BE without a mark', Buffer.from(text, 'utf16le').swap16()],
+  ])('reads %s', (_, bytes) => {
+    expect(decodeSource(bytes, 'a.cu')).toBe(text);
+  });
+
+  test('refuses a binary file by name', () => {
+    expect(() => decodeSource(fixture('saxpy.cubin'), 'a.cu')).toThrow(/a\.cu is not source text.*load\(\)/);
+  });
+});
+
+test('comments and literals are told from code', () => {
+  const source = `a "//" b '"' c 1'000 d R"x()" \n)x" e /* " */ f // \\\n hidden \n g "\\"" h`;
+  expect(codeOnly(source).split(/\s+/).join(' ')).toBe("a b c 1'000 d e f g h");
+});
+
+test('any text keeps its lines and offsets, and yields no more kernels than it mentions', () => {
+  const pieces = [...'"\'\\\n/*(){}<>,;= ', 'R"(', '__global__ ', 'void k', 'extern', 'namespace n'];
+  const property = fc.property(fc.array(fc.constantFrom(...pieces), { size: 'medium' }), (list) => {
+    const text = list.join('');
+    expect(directivesOnly(text)).toHaveLength(text.length);
+    expect(codeOnly(text).split('\n')).toHaveLength(text.split('\n').length);
+    expect(readKernelDeclarations(text).length).toBeLessThan(text.split('__global__').length);
+  });
+  fc.assert(property, { seed: SEED, numRuns: 1000 });
+});
+
+test('kernel declarations give scopes, linkage and parameter names', () => {
+  const declarations = readKernelDeclarations(`
+    // __global__ void commented(int a);
+    namespace a { extern "C" { __global__ void __launch_bounds__(64, 2) one(unsigned int, const S, float m[][4]) {} } }
+    extern "C" __global__ void two(void);
+    template <class T> __global__ void three(Pair<T, int> p, T* __restrict__ out, int n = f(1, 2), ns::T) {}`);
+  expect(
+    declarations.map(({ name, isExternC, parameters }) => [name, isExternC, parameters.map((p) => p.name)]),
+  ).toEqual([
+    ['a::one', true, [undefined, undefined, 'm']],
+    ['two', true, []],
+    ['three', false, ['p', 'out', 'n', undefined]],
+  ]);
+});
+
+describe('includes', () => {
+  test('follow nesting and cycles, each file once, and leave unknown ones alone', async () => {
+    const root = folderWith({
+      'a/x.h': '#include "y.h"\n#include "../b/y.h"',
+      'a/y.h': '#include "x.h"',
+      'b/y.h': 'b',
+      'unused.h': '',
+    });
+    const source =
+      '#include "a/x.h"\n # /**/ include <y.h>\n#include <cuda_fp16.h>\n/*\n#include "unused.h"*/';
+    const tree = await resolveIncludes(request(source, { directory: root, includePaths: [join(root, 'b')] }));
+    expect(tree.isComplete).toBe(true);
+    expect(tree.source).toBe(
+      source.replace('"a/x.h"', `"${root}/a/x.h"`).replace('<y.h>', `"${root}/b/y.h"`),
+    );
+    expect(Object.fromEntries(tree.headers)).toEqual({
+      [`${root}/a/x.h`]: `#include "${root}/a/y.h"\n#include "${root}/b/y.h"`,
+      [`${root}/a/y.h`]: `#include "${root}/a/x.h"`,
+      [`${root}/b/y.h`]: 'b',
+    });
+  });
+
+  test('prefer given headers, which may include each other by relative name', async () => {
+    const headers = { 'x.h': '', 'lib/a.h': '#include "b.h"\n#include "../x.h"', 'lib/b.h': '' };
+    const tree = await resolveIncludes(
+      request('#include "x.h"', { headers, directory: folderWith({ 'x.h': '' }) }),
+    );
+    expect(tree.source).toBe('#include "x.h"');
+    expect(tree.headers.get('lib/a.h')).toBe('#include "lib/b.h"\n#include "x.h"');
+  });
+
+  test.each(['#include NAME', '#if __has_include(NAME)', '#include_next <a.h>', 'auto t = __TIME__;'])(
+    'are incomplete with %s',
+    async (source) => {
+      expect((await resolveIncludes(request(source))).isComplete).toBe(false);
+    },
+  );
+
+  test('come from -I flags in every spelling', () => {
+    const flags = ['-Ia', '-I', 'b', '-I c', '--include-path=d', '--include-path', 'e', '-G'];
+    expect(splitIncludeFlags(flags)).toEqual({
+      folders: [...'abcde'].map((name) => resolve(name)),
+      others: ['-G'],
+    });
+  });
+});
