@@ -1,0 +1,125 @@
+/** A CUresult. */
+export type Status = number;
+
+/** Receives a call's outputs, in the order of its C parameters. */
+export type Out<T = number> = T[];
+
+/** Calls that need no context. Each can also run in the background. */
+export interface DeviceCalls {
+  cuInit(flags: number): Status;
+  cuDriverGetVersion(out: Out): Status;
+  cuGetErrorName(status: Status, out: Out<string>): Status;
+  cuGetErrorString(status: Status, out: Out<string>): Status;
+  cuDeviceGetCount(out: Out): Status;
+  cuDeviceGet(ordinal: number, out: Out): Status;
+  cuDeviceGetAttribute(attribute: number, device: number, out: Out): Status;
+  cuDeviceTotalMem(device: number, out: Out): Status;
+  cuDevicePrimaryCtxGetState(device: number, out: Out): Status;
+  cuDevicePrimaryCtxRetain(device: number, out: Out): Status;
+  cuDevicePrimaryCtxRelease(device: number): Status;
+}
+
+/** Calls that bind `context` first. Each can also run in the background. */
+export interface ContextCalls {
+  cuCtxGetLimit(context: number, limit: number, out: Out): Status;
+  cuCtxSetLimit(context: number, limit: number, value: number): Status;
+  cuCtxSynchronize(context: number): Status;
+  cuMemGetInfo(context: number, out: Out): Status;
+  cuMemAlloc(context: number, bytes: number, out: Out): Status;
+  cuMemAllocManaged(context: number, bytes: number, flags: number, out: Out): Status;
+  cuMemFree(context: number, address: number): Status;
+  cuMemHostAlloc(context: number, bytes: number, flags: number, out: Out): Status;
+  cuMemFreeHost(context: number, address: number): Status;
+  cuMemcpyHtoDAsync(context: number, target: number, source: number, bytes: number, stream: number): Status;
+  cuMemcpyDtoHAsync(context: number, target: number, source: number, bytes: number, stream: number): Status;
+  cuMemcpyDtoDAsync(context: number, target: number, source: number, bytes: number, stream: number): Status;
+  cuMemsetD8Async(context: number, target: number, value: number, count: number, stream: number): Status;
+  cuMemsetD16Async(context: number, target: number, value: number, count: number, stream: number): Status;
+  cuMemsetD32Async(context: number, target: number, value: number, count: number, stream: number): Status;
+  cuMemsetD2D32Async(
+    context: number,
+    target: number,
+    pitch: number,
+    value: number,
+    width: number,
+    height: number,
+    stream: number,
+  ): Status;
+  cuStreamCreate(context: number, flags: number, out: Out): Status;
+  cuStreamDestroy(context: number, stream: number): Status;
+  cuStreamQuery(context: number, stream: number): Status;
+  cuStreamWaitEvent(context: number, stream: number, event: number, flags: number): Status;
+  cuEventCreate(context: number, flags: number, out: Out): Status;
+  cuEventDestroy(context: number, event: number): Status;
+  cuEventRecord(context: number, event: number, stream: number): Status;
+  cuEventQuery(context: number, event: number): Status;
+  cuEventElapsedTime(context: number, start: number, end: number, out: Out): Status;
+  cuModuleUnload(context: number, module: number): Status;
+  cuModuleGetFunction(context: number, module: number, symbol: string, out: Out): Status;
+  cuModuleGetGlobal(context: number, module: number, symbol: string, out: Out): Status;
+  cuModuleGetFunctionCount(context: number, module: number, out: Out): Status;
+  cuFuncGetName(context: number, kernel: number, out: Out<string>): Status;
+  cuFuncGetParamInfo(context: number, kernel: number, index: number, out: Out): Status;
+  cuFuncGetAttribute(context: number, attribute: number, kernel: number, out: Out): Status;
+  cuFuncSetAttribute(context: number, kernel: number, attribute: number, value: number): Status;
+  cuOccupancyMaxPotentialBlockSize(
+    context: number,
+    kernel: number,
+    sharedBytesCallback: 0,
+    sharedBytes: number,
+    blockLimit: number,
+    out: Out,
+  ): Status;
+}
+
+export interface JitResult {
+  readonly status: Status;
+  /** The last call made. */
+  readonly call: string;
+  readonly log: string;
+}
+
+export interface LinkInput {
+  /** A CUjitInputType. */
+  readonly kind: number;
+  readonly name: string;
+  readonly bytes: Uint8Array;
+}
+
+type InBackground<Calls> = {
+  [Name in keyof Calls]: Calls[Name] extends (...args: infer Args) => Status
+    ? (...args: Args) => Promise<Status>
+    : never;
+};
+
+export interface BackgroundCalls extends InBackground<DeviceCalls & ContextCalls> {
+  cuModuleLoadDataEx(context: number, image: Uint8Array): Promise<JitResult & { module: number }>;
+  /** One link state's whole life: create, add each input, complete, destroy. */
+  link(context: number, inputs: readonly LinkInput[]): Promise<JitResult & { cubin: Uint8Array }>;
+}
+
+/** The doubles at the start of a launch packet. The kernel's packed arguments follow them. */
+export const LaunchField = {
+  context: 0,
+  kernel: 1,
+  stream: 2,
+  grid: 3,
+  block: 6,
+  sharedBytes: 9,
+  argumentBytes: 10,
+} as const;
+
+export const LAUNCH_HEADER_BYTES = 88;
+
+/** The cu* calls. One that this driver lacks answers CUDA_ERROR_NOT_SUPPORTED. */
+export interface CudaCalls extends DeviceCalls, ContextCalls {
+  /** The first library that opens serves the whole process. `error` is empty on success. */
+  open(file: string): Promise<{ path: string; error: string }>;
+  readonly background: BackgroundCalls;
+  cuDeviceGetName(device: number, out: Out<string>): Status;
+  cuDeviceGetUuid(device: number, out: Out<Uint8Array>): Status;
+  cuModuleEnumerateFunctions(context: number, module: number, count: number, out: Out): Status;
+  cuLaunchKernel(packet: Uint8Array): Status;
+  /** Resolves with the first status of cuEventQuery that is not CUDA_ERROR_NOT_READY. */
+  watchEvent(context: number, event: number): Promise<Status>;
+}

@@ -1,0 +1,25 @@
+export interface ExposedMemory {
+  readonly buffer: ArrayBuffer;
+  /** Resolves once no ArrayBuffer refers to the memory. It does not keep Node alive. */
+  readonly released: Promise<void>;
+}
+
+/** Copies a prefix, stopping soon after the budget is spent, and returns its length. */
+type ArrayCopy = (
+  array: Uint8Array,
+  address: number,
+  threads: number,
+  budgetMicroseconds: number,
+  bypassCache: boolean,
+) => number;
+
+/** Host memory calls that every backend shares. */
+export interface SupportCalls {
+  copyFromArray: ArrayCopy;
+  copyIntoArray: ArrayCopy;
+  zero(address: number, bytes: number): Promise<void>;
+  expose(address: number, bytes: number): ExposedMemory;
+  detach(buffer: ArrayBuffer): void;
+  /** Waits for this thread's background calls to leave vendor code, and starts no more. */
+  prepareForExit(): void;
+}

@@ -1,0 +1,19 @@
+#include <napi.h>
+
+#include "cuda/exports.h"
+#include "support/exports.h"
+#include "support/mailbox.h"
+
+namespace {
+
+Napi::Object Init(Napi::Env env, Napi::Object exports) {
+  offload::Mailbox::Install(env);
+  exports["support"] = offload::ExportSupport(env);
+  exports["cuda"] = offload::cuda::ExportDriver(env);
+  exports["nvrtc"] = offload::cuda::ExportNvrtc(env);
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(gpu_offload, Init)

@@ -1,0 +1,136 @@
+// The part of the CUDA driver API that the library uses, declared here so that it builds with no toolkit.
+#pragma once
+
+#include <napi.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "support/values.h"
+
+namespace offload::cuda {
+
+// Opaque pointers and device addresses are passed exactly as 64-bit integers are.
+using Handle = uint64_t;
+static_assert(sizeof(void*) == sizeof(Handle));
+
+constexpr int kNotReady = 600;
+constexpr int kNotSupported = 801;
+
+// X(name, symbol, required, parameters...). The symbol pins the ABI that the parameters describe.
+
+// clang-format off
+#define CUDA_CALLS_WITHOUT_CONTEXT(X) \
+  X(cuInit, "cuInit", true, unsigned) \
+  X(cuDriverGetVersion, "cuDriverGetVersion", true, int*) \
+  X(cuGetErrorName, "cuGetErrorName", true, int, const char**) \
+  X(cuGetErrorString, "cuGetErrorString", true, int, const char**) \
+  X(cuDeviceGetCount, "cuDeviceGetCount", true, int*) \
+  X(cuDeviceGet, "cuDeviceGet", true, int*, int) \
+  X(cuDeviceGetAttribute, "cuDeviceGetAttribute", true, int*, int, int) \
+  X(cuDeviceTotalMem, "cuDeviceTotalMem_v2", true, size_t*, int) \
+  X(cuDevicePrimaryCtxGetState, "cuDevicePrimaryCtxGetState", true, int, unsigned*, int*) \
+  X(cuDevicePrimaryCtxRetain, "cuDevicePrimaryCtxRetain", true, Handle*, int) \
+  X(cuDevicePrimaryCtxRelease, "cuDevicePrimaryCtxRelease_v2", true, int)
+
+#define CUDA_CALLS_IN_CONTEXT(X) \
+  X(cuCtxGetLimit, "cuCtxGetLimit", true, size_t*, int) \
+  X(cuCtxSetLimit, "cuCtxSetLimit", true, int, size_t) \
+  X(cuCtxSynchronize, "cuCtxSynchronize", true, void) \
+  X(cuMemGetInfo, "cuMemGetInfo_v2", true, size_t*, size_t*) \
+  X(cuMemAlloc, "cuMemAlloc_v2", true, Handle*, size_t) \
+  X(cuMemAllocManaged, "cuMemAllocManaged", true, Handle*, size_t, unsigned) \
+  X(cuMemFree, "cuMemFree_v2", true, Handle) \
+  X(cuMemHostAlloc, "cuMemHostAlloc", true, Handle*, size_t, unsigned) \
+  X(cuMemFreeHost, "cuMemFreeHost", true, Handle) \
+  X(cuMemcpyHtoDAsync, "cuMemcpyHtoDAsync_v2", true, Handle, Handle, size_t, Handle) \
+  X(cuMemcpyDtoHAsync, "cuMemcpyDtoHAsync_v2", true, Handle, Handle, size_t, Handle) \
+  X(cuMemcpyDtoDAsync, "cuMemcpyDtoDAsync_v2", true, Handle, Handle, size_t, Handle) \
+  X(cuMemsetD8Async, "cuMemsetD8Async", true, Handle, unsigned char, size_t, Handle) \
+  X(cuMemsetD16Async, "cuMemsetD16Async", true, Handle, unsigned short, size_t, Handle) \
+  X(cuMemsetD32Async, "cuMemsetD32Async", true, Handle, unsigned, size_t, Handle) \
+  X(cuMemsetD2D32Async, "cuMemsetD2D32Async", true, Handle, size_t, unsigned, size_t, size_t, Handle) \
+  X(cuStreamCreate, "cuStreamCreate", true, Handle*, unsigned) \
+  X(cuStreamDestroy, "cuStreamDestroy_v2", true, Handle) \
+  X(cuStreamQuery, "cuStreamQuery", true, Handle) \
+  X(cuStreamWaitEvent, "cuStreamWaitEvent", true, Handle, Handle, unsigned) \
+  X(cuEventCreate, "cuEventCreate", true, Handle*, unsigned) \
+  X(cuEventDestroy, "cuEventDestroy_v2", true, Handle) \
+  X(cuEventRecord, "cuEventRecord", true, Handle, Handle) \
+  X(cuEventQuery, "cuEventQuery", true, Handle) \
+  X(cuEventElapsedTime, "cuEventElapsedTime", true, float*, Handle, Handle) \
+  X(cuModuleUnload, "cuModuleUnload", true, Handle) \
+  X(cuModuleGetFunction, "cuModuleGetFunction", true, Handle*, Handle, const char*) \
+  X(cuModuleGetGlobal, "cuModuleGetGlobal_v2", true, Handle*, size_t*, Handle, const char*) \
+  X(cuModuleGetFunctionCount, "cuModuleGetFunctionCount", false, unsigned*, Handle) \
+  X(cuFuncGetName, "cuFuncGetName", false, const char**, Handle) \
+  X(cuFuncGetParamInfo, "cuFuncGetParamInfo", false, Handle, size_t, size_t*, size_t*) \
+  X(cuFuncGetAttribute, "cuFuncGetAttribute", true, int*, int, Handle) \
+  X(cuFuncSetAttribute, "cuFuncSetAttribute", true, Handle, int, int) \
+  X(cuOccupancyMaxPotentialBlockSize, "cuOccupancyMaxPotentialBlockSize", true, \
+    int*, int*, Handle, Handle, size_t, int)
+
+// These take buffers or option lists, so their wrappers are written out.
+#define CUDA_OTHER_CALLS(X) \
+  X(cuCtxGetCurrent, "cuCtxGetCurrent", true, Handle*) \
+  X(cuCtxSetCurrent, "cuCtxSetCurrent", true, Handle) \
+  X(cuDeviceGetName, "cuDeviceGetName", true, char*, int, int) \
+  X(cuDeviceGetUuid, "cuDeviceGetUuid_v2", false, char*, int) \
+  X(cuLaunchKernel, "cuLaunchKernel", true, \
+    Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**) \
+  X(cuModuleEnumerateFunctions, "cuModuleEnumerateFunctions", false, Handle*, unsigned, Handle) \
+  X(cuModuleLoadDataEx, "cuModuleLoadDataEx", true, Handle*, const void*, unsigned, int*, void**) \
+  X(cuLinkCreate, "cuLinkCreate_v2", true, unsigned, int*, void**, Handle*) \
+  X(cuLinkAddData, "cuLinkAddData_v2", true, Handle, int, void*, size_t, const char*, unsigned, int*, void**) \
+  X(cuLinkComplete, "cuLinkComplete", true, Handle, void**, size_t*) \
+  X(cuLinkDestroy, "cuLinkDestroy", true, Handle)
+
+#define CUDA_CALLS(X) CUDA_CALLS_WITHOUT_CONTEXT(X) CUDA_CALLS_IN_CONTEXT(X) CUDA_OTHER_CALLS(X)
+// clang-format on
+
+#define DECLARE(name, symbol, required, ...) inline int (*name)(__VA_ARGS__) = nullptr;
+CUDA_CALLS(DECLARE)
+#undef DECLARE
+
+struct OpenedLibrary {
+  std::string path;
+  std::string error;
+};
+
+// Binds every call. The first library that opens serves the whole process.
+OpenedLibrary OpenDriver(const std::string& file);
+
+struct WithoutContext {
+  WithoutContext(const Napi::CallbackInfo&, size_t&) {}
+
+  template <typename Function, typename Body>
+  int Call(Function function, Body body) const {
+    return function == nullptr ? kNotSupported : body();
+  }
+};
+
+// The current context belongs to the OS thread, which other libraries share. So ours is bound for
+// each call, and theirs is put back.
+class InContext {
+ public:
+  explicit InContext(Handle context) : context_(context) {}
+  InContext(const Napi::CallbackInfo& info, size_t& next) : context_(ToInteger<Handle>(info[next++])) {}
+
+  template <typename Function, typename Body>
+  int Call(Function function, Body body) const {
+    if (function == nullptr) return kNotSupported;
+    Handle previous = 0;
+    if (int status = cuCtxGetCurrent(&previous)) return status;
+    if (previous == context_) return body();
+    if (int status = cuCtxSetCurrent(context_)) return status;
+    int status = body();
+    if (previous != 0) cuCtxSetCurrent(previous);
+    return status;
+  }
+
+ private:
+  Handle context_;
+};
+
+}  // namespace offload::cuda

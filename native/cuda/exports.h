@@ -1,0 +1,14 @@
+#pragma once
+
+#include <napi.h>
+
+namespace offload::cuda {
+
+// The objects that lib/addon/cuda.ts and lib/addon/nvrtc.ts describe.
+Napi::Object ExportDriver(Napi::Env env);
+Napi::Object ExportNvrtc(Napi::Env env);
+
+// Adds the calls that take images to the driver's background calls.
+void ExportImageCalls(Napi::Object background);
+
+}  // namespace offload::cuda

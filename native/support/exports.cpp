@@ -1,0 +1,61 @@
+#include "support/exports.h"
+
+#include "support/background.h"
+#include "support/parallel_copy.h"
+#include "support/values.h"
+
+namespace offload {
+
+namespace {
+
+char* ToAddress(const Napi::Value& value) { return reinterpret_cast<char*>(ToInteger<uintptr_t>(value)); }
+
+template <bool kIntoArray>
+Napi::Value CopyArray(const Napi::CallbackInfo& info) {
+  Bytes array(info[0]);
+  char* address = ToAddress(info[1]);
+  size_t copied =
+      ParallelCopy({kIntoArray ? array.data : address, kIntoArray ? address : array.data, array.size,
+                    ToInteger<unsigned>(info[2]), std::chrono::microseconds(ToInteger<int64_t>(info[3])),
+                    info[4].As<Napi::Boolean>().Value()});
+  return ToNumber(info.Env(), copied);
+}
+
+Napi::Value Zero(const Napi::CallbackInfo& info) {
+  return Background::ForDriver().Run(info.Env(),
+                                     [start = ToAddress(info[0]), size = ToInteger<size_t>(info[1])] {
+                                       std::memset(start, 0, size);
+                                       return [](Napi::Env env) { return env.Undefined(); };
+                                     });
+}
+
+Napi::Value Expose(const Napi::CallbackInfo& info) {
+  Napi::Env env = info.Env();
+  auto [released, reply] = Mailbox::Of(env).Expect(env, /*holds_loop=*/false);
+  auto on_release = [reply = reply](Napi::Env, void*) {
+    reply.Send([](Napi::Env env) { return env.Undefined(); });
+  };
+  auto result = Napi::Object::New(env);
+  result["buffer"] = Napi::ArrayBuffer::New(env, ToAddress(info[0]), ToInteger<size_t>(info[1]), on_release);
+  result["released"] = released;
+  return result;
+}
+
+void Detach(const Napi::CallbackInfo& info) { info[0].As<Napi::ArrayBuffer>().Detach(); }
+
+void PrepareForExit(const Napi::CallbackInfo& info) { Mailbox::Of(info.Env()).Close(); }
+
+}  // namespace
+
+Napi::Object ExportSupport(Napi::Env env) {
+  auto support = Napi::Object::New(env);
+  support["copyFromArray"] = Napi::Function::New<CopyArray<false>>(env);
+  support["copyIntoArray"] = Napi::Function::New<CopyArray<true>>(env);
+  support["zero"] = Napi::Function::New<Zero>(env);
+  support["expose"] = Napi::Function::New<Expose>(env);
+  support["detach"] = Napi::Function::New<Detach>(env);
+  support["prepareForExit"] = Napi::Function::New<PrepareForExit>(env);
+  return support;
+}
+
+}  // namespace offload

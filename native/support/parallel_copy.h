@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+namespace offload {
+
+struct CopyRequest {
+  char* target;
+  const char* source;
+  size_t size;
+  // How many threads may take part, the caller included.
+  unsigned threads;
+  // No new chunk is begun after this long.
+  std::chrono::microseconds budget;
+  // Write past the cache, which saves reading each line of the target first.
+  bool bypass_cache;
+};
+
+// Copies a prefix of the request, at least one chunk, and returns its length. No other thread touches
+// either range after it returns.
+size_t ParallelCopy(const CopyRequest& request);
+
+}  // namespace offload
