@@ -22,7 +22,13 @@ const STEPS = [
     command: [...cmakeJs, 'build', '--out', 'build/native', '--log-level', 'warn'],
     needs: 'CMake and a C++17 compiler',
   },
-  { name: 'library', inputs: ['lib', 'tsconfig.json'], stamp: 'build/.library', output: 'dist', command: tsc },
+  {
+    name: 'library',
+    inputs: ['lib', 'tsconfig.json'],
+    stamp: 'build/.library',
+    output: 'dist',
+    command: tsc,
+  },
   {
     name: 'programs',
     inputs: ['bench', 'examples', 'tsconfig.programs.json'],
@@ -35,7 +41,10 @@ const STEPS = [
 function lastChange(path) {
   const stats = statSync(path);
   if (!stats.isDirectory()) return stats.mtimeMs;
-  return readdirSync(path).reduce((last, name) => Math.max(last, lastChange(join(path, name))), stats.mtimeMs);
+  return readdirSync(path).reduce(
+    (last, name) => Math.max(last, lastChange(join(path, name))),
+    stats.mtimeMs,
+  );
 }
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));

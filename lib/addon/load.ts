@@ -12,6 +12,16 @@ export interface Addon {
 
 let loaded: Addon | undefined;
 
+/** On Node 24 the native call aborts the process if a user has marked the buffer untransferable. */
+function detachByTransfer(buffer: ArrayBuffer): boolean {
+  try {
+    buffer.transfer(0);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** Loads the native addon on first use. Loading it touches no driver. */
 export function loadAddon(): Addon {
   if (loaded) return loaded;
@@ -28,5 +38,6 @@ export function loadAddon(): Addon {
   }
   // process.exit() runs no cleanup hook, and vendors' exit handlers crash calls that are still running.
   process.once('exit', loaded.support.prepareForExit);
+  if (typeof ArrayBuffer.prototype.transfer === 'function') loaded.support.detach = detachByTransfer;
   return loaded;
 }

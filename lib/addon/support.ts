@@ -19,7 +19,8 @@ export interface SupportCalls {
   copyIntoArray: ArrayCopy;
   zero(address: number, bytes: number): Promise<void>;
   expose(address: number, bytes: number): ExposedMemory;
-  detach(buffer: ArrayBuffer): void;
+  /** False if the buffer refuses. */
+  detach(buffer: ArrayBuffer): boolean;
   /** Waits for this thread's background calls to leave vendor code, and starts no more. */
   prepareForExit(): void;
 }

@@ -25,8 +25,7 @@ export interface Float16ArrayLike extends ArrayBufferView {
 
 /** The typed arrays that an element type accepts. */
 export type ArrayFor<T extends DType> =
-  | ArrayTypes[T]
-  | (T extends 'u8' ? Uint8ClampedArray : T extends 'f16' ? Float16ArrayLike : never);
+  ArrayTypes[T] | (T extends 'u8' ? Uint8ClampedArray : T extends 'f16' ? Float16ArrayLike : never);
 
 export type TypedArray = ArrayFor<DType>;
 

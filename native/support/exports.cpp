@@ -41,7 +41,9 @@ Napi::Value Expose(const Napi::CallbackInfo& info) {
   return result;
 }
 
-void Detach(const Napi::CallbackInfo& info) { info[0].As<Napi::ArrayBuffer>().Detach(); }
+Napi::Value Detach(const Napi::CallbackInfo& info) {
+  return Napi::Boolean::New(info.Env(), napi_detach_arraybuffer(info.Env(), info[0]) == napi_ok);
+}
 
 void PrepareForExit(const Napi::CallbackInfo& info) { Mailbox::Of(info.Env()).Close(); }
 

@@ -1,0 +1,203 @@
+import type { Status } from '../../addon/cuda.js';
+import type {
+  Backend,
+  BackendObserver,
+  HostAccess,
+  HostBlock,
+  HostMemoryKind,
+  Image,
+  Program,
+  Queue,
+} from '../../base/backend.js';
+import { finishAll } from '../../base/cleanup.js';
+import type { DeviceInfo } from '../../base/description.js';
+import { OffloadError } from '../../base/errors.js';
+import type { CompileRequest } from '../../base/signature.js';
+import { HandlePool } from '../../memory/handle-pool.js';
+import type { CudaCompiler } from './compiler.js';
+import type { Context } from './context.js';
+import type { GrantedLimits } from './context-limits.js';
+import { Events } from './events.js';
+import { loadImages, loadProgram } from './program.js';
+import { CudaQueue, type QueueParts } from './queue.js';
+import { OUT_OF_MEMORY } from './status.js';
+import { WordCopy } from './word-copy.js';
+
+const NON_BLOCKING = 1;
+const PORTABLE_AND_MAPPED = 3;
+const ATTACH_GLOBAL = 1;
+/** Making a stream takes microseconds, but now and then waits for every running kernel. So they come in batches. */
+const STREAMS_PER_BATCH = 8;
+const MOST_IDLE_STREAMS = 64;
+
+export interface CudaSetup {
+  /** Retained for this backend, which releases it. */
+  readonly context: Context;
+  readonly granted: GrantedLimits;
+  readonly host: HostAccess;
+  readonly compiler: CudaCompiler;
+  readonly onClose: () => void;
+}
+
+export class CudaBackend implements Backend, QueueParts {
+  readonly info: DeviceInfo;
+  readonly limits: Backend['limits'];
+  readonly host: HostAccess;
+  readonly context: Context;
+  readonly streams: HandlePool;
+  readonly events: Events;
+  wordCopy: WordCopy | undefined;
+  readonly #setup: CudaSetup;
+  #observer: BackendObserver | undefined;
+
+  constructor(setup: CudaSetup) {
+    const { context } = setup;
+    this.info = context.facts.info;
+    this.limits = { ...context.facts.limits, ...setup.granted };
+    this.host = setup.host;
+    this.context = context;
+    this.streams = new HandlePool(
+      (stream) => context.calls.cuStreamDestroy(context.handle, stream),
+      MOST_IDLE_STREAMS,
+    );
+    this.events = new Events(context);
+    this.#setup = setup;
+  }
+
+  get accepting(): boolean {
+    return this.context.isAccepting;
+  }
+
+  /** Makes now what would otherwise have to wait for the first kernels. */
+  async prepare(): Promise<void> {
+    (await this.takeQueue()).release();
+    // It is only a short cut, and needs the driver's PTX compiler, which can be missing or switched off.
+    this.wordCopy = await WordCopy.load(this.context).catch(() => undefined);
+    if (this.context.lost) throw this.context.lost;
+  }
+
+  observe(observer: BackendObserver): void {
+    this.#observer = observer;
+    this.context.observers.add(observer);
+  }
+
+  takeQueue(): Queue | Promise<Queue> {
+    const idle = this.streams.take();
+    if (idle !== undefined) return new CudaQueue(this, idle);
+    return this.context.exclusive(
+      async () => new CudaQueue(this, this.streams.take() ?? (await this.#addStreams())),
+    );
+  }
+
+  allocate(bytes: number): number | undefined {
+    const { calls, handle } = this.context;
+    const out: number[] = [];
+    return this.#allocated('cuMemAlloc', calls.cuMemAlloc(handle, bytes, out), out);
+  }
+
+  allocateInBackground(bytes: number): Promise<number | undefined> {
+    const { calls, handle } = this.context;
+    return this.#allocateExclusively('cuMemAlloc', (out) => calls.background.cuMemAlloc(handle, bytes, out));
+  }
+
+  free(memory: number): void {
+    const { calls, handle } = this.context;
+    this.context.check('cuMemFree', calls.cuMemFree(handle, memory));
+  }
+
+  freeInBackground(memory: number): Promise<void> {
+    return this.#freeExclusively('cuMemFree', memory);
+  }
+
+  memoryInfo(): { free: number; total: number } {
+    const { calls, handle } = this.context;
+    const out: number[] = [];
+    this.context.check('cuMemGetInfo', calls.cuMemGetInfo(handle, out));
+    return { free: out[0] as number, total: out[1] as number };
+  }
+
+  async allocateHost(kind: HostMemoryKind, bytes: number): Promise<HostBlock | undefined> {
+    const { context } = this;
+    const { calls, handle } = context;
+    if (kind === 'managed' && !this.info.properties.concurrentManagedAccess) {
+      // On such a device, touching the array while any kernel runs kills the process.
+      throw new OffloadError(
+        'UNSUPPORTED',
+        `${this.info.id} cannot share managed memory with running JavaScript`,
+      );
+    }
+    const address = await (kind === 'pinned'
+      ? this.#allocateExclusively('cuMemHostAlloc', (out) =>
+          calls.background.cuMemHostAlloc(handle, bytes, PORTABLE_AND_MAPPED, out),
+        )
+      : this.#allocateExclusively('cuMemAllocManaged', (out) =>
+          calls.background.cuMemAllocManaged(handle, bytes, ATTACH_GLOBAL, out),
+        ));
+    if (address === undefined) return undefined;
+    // Releasing the context would free the block under any ArrayBuffer that still refers to it.
+    context.share();
+    const call = kind === 'pinned' ? 'cuMemFreeHost' : 'cuMemFree';
+    return {
+      address,
+      free: () => finishAll([() => this.#freeExclusively(call, address), () => context.release()]),
+    };
+  }
+
+  async compile(request: CompileRequest): Promise<Program> {
+    const compiled = await this.#setup.compiler.compile(request, this.context.facts.target);
+    return loadProgram(this.context, compiled, request.fileName);
+  }
+
+  load(images: readonly Image[]): Promise<Program> {
+    return loadImages(this.context, images);
+  }
+
+  async drain(): Promise<void> {
+    await this.context.calls.background.cuCtxSynchronize(this.context.handle);
+  }
+
+  close(): Promise<void> {
+    if (this.#observer) this.context.observers.delete(this.#observer);
+    return finishAll([
+      () => this.events.unwatched(),
+      () => this.wordCopy?.program.unload(),
+      () =>
+        this.context.exclusive(async () => {
+          this.events.clear();
+          this.streams.clear();
+        }),
+      this.#setup.onClose,
+      () => this.context.release(),
+    ]);
+  }
+
+  /** Returns one of them, lent. */
+  async #addStreams(): Promise<number> {
+    const { calls, handle } = this.context;
+    for (let made = 1; ; made++) {
+      const out: number[] = [];
+      this.context.check('cuStreamCreate', await calls.background.cuStreamCreate(handle, NON_BLOCKING, out));
+      const stream = this.streams.adopt(out[0] as number);
+      if (made === STREAMS_PER_BATCH) return stream;
+      this.streams.release(stream);
+    }
+  }
+
+  #allocated(call: string, status: Status, out: number[]): number | undefined {
+    if (status === OUT_OF_MEMORY) return undefined;
+    this.context.check(call, status);
+    return out[0];
+  }
+
+  #allocateExclusively(call: string, start: (out: number[]) => Promise<Status>): Promise<number | undefined> {
+    const out: number[] = [];
+    return this.context.exclusive(async () => this.#allocated(call, await start(out), out));
+  }
+
+  #freeExclusively(call: 'cuMemFree' | 'cuMemFreeHost', address: number): Promise<void> {
+    const { context } = this;
+    return context.exclusive(async () =>
+      context.check(call, await context.calls.background[call](context.handle, address)),
+    );
+  }
+}

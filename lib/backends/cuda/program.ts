@@ -1,0 +1,171 @@
+import type { Image, Program, Span } from '../../base/backend.js';
+import { OffloadError } from '../../base/errors.js';
+import type { GlobalLayout, KernelLayout, ParameterLayout } from '../../base/signature.js';
+import { withTypes } from '../../compile/declared-type.js';
+import { type CheckedImage, checkImage, describeSymbol } from '../../compile/image.js';
+import type { Context } from './context.js';
+import { CudaKernel } from './kernel.js';
+import { INVALID_VALUE, NOT_FOUND, NOT_SUPPORTED, OUT_OF_MEMORY, SUCCESS } from './status.js';
+
+/** CUjitInputType values. */
+const INPUT_KINDS = { cubin: 0, ptx: 1, fatbin: 2 };
+
+/** The driver gives every allocation at least this alignment; a global has only its own. */
+const FULL_ALIGNMENT = 256;
+
+interface Loadable {
+  readonly image: CheckedImage;
+  readonly log: string;
+  readonly fromCache: boolean;
+}
+
+export class CudaProgram implements Program {
+  readonly kernels: readonly CudaKernel[];
+  readonly log: string;
+  readonly fromCache: boolean;
+  readonly #context: Context;
+  readonly #module: number;
+  readonly #globals: readonly GlobalLayout[];
+
+  constructor(context: Context, module: number, kernels: CudaKernel[], { image, log, fromCache }: Loadable) {
+    this.kernels = kernels;
+    this.log = log;
+    this.fromCache = fromCache;
+    this.#context = context;
+    this.#module = module;
+    this.#globals = image.globals;
+  }
+
+  get globalNames(): string[] {
+    return this.#globals.map((global) => global.name);
+  }
+
+  global(name: string): Span | undefined {
+    const context = this.#context;
+    const symbol = this.#globals.find((global) => global.name === name)?.symbol ?? name;
+    const out: number[] = [];
+    const status = context.calls.cuModuleGetGlobal(context.handle, this.#module, symbol, out);
+    if (status === NOT_FOUND || status === INVALID_VALUE) return undefined;
+    context.check('cuModuleGetGlobal', status);
+    const [address = 0, byteLength = 0] = out;
+    const offset = address % FULL_ALIGNMENT;
+    return { memory: address - offset, offset, byteLength };
+  }
+
+  /** It waits for running kernels, but without the driver's lock, so other work need not be held back. */
+  async unload(): Promise<void> {
+    const context = this.#context;
+    context.check(
+      'cuModuleUnload',
+      await context.calls.background.cuModuleUnload(context.handle, this.#module),
+    );
+  }
+}
+
+/** For images that only the driver can read. It needs a driver for CUDA 12.4. */
+function askDriverForKernels(context: Context, module: number): KernelLayout[] {
+  const { calls, handle } = context;
+  const [count, functions]: [number[], number[]] = [[], []];
+  const status = calls.cuModuleGetFunctionCount(handle, module, count);
+  if (status === NOT_SUPPORTED) {
+    throw new OffloadError(
+      'UNSUPPORTED',
+      `A compressed fatbin needs a driver for CUDA 12.4, and this one is for ${context.facts.info.driverVersion}. ` +
+        'Rebuild it with nvcc --no-compress.',
+    );
+  }
+  context.check('cuModuleGetFunctionCount', status);
+  if (!count[0]) return [];
+  context.check(
+    'cuModuleEnumerateFunctions',
+    calls.cuModuleEnumerateFunctions(handle, module, count[0], functions),
+  );
+
+  return functions.map((kernel) => {
+    const symbols: string[] = [];
+    context.check('cuFuncGetName', calls.cuFuncGetName(handle, kernel, symbols));
+    const parameters: ParameterLayout[] = [];
+    for (const out: number[] = []; ; ) {
+      const found = calls.cuFuncGetParamInfo(handle, kernel, parameters.length, out);
+      if (found === INVALID_VALUE) break;
+      context.check('cuFuncGetParamInfo', found);
+      parameters.push({ offset: out[0] as number, size: out[1] as number });
+    }
+    const symbol = symbols[0] as string;
+    const { name, types } = describeSymbol(symbol);
+    return { symbol, name, parameters: withTypes(parameters, types) };
+  });
+}
+
+async function resolveKernels(context: Context, module: number, image: CheckedImage): Promise<CudaKernel[]> {
+  const kernels: CudaKernel[] = [];
+  for (const layout of image.kernels ?? askDriverForKernels(context, module)) {
+    // With lazy loading, this is where the kernel's code reaches the device.
+    const out: number[] = [];
+    const status = await context.calls.background.cuModuleGetFunction(
+      context.handle,
+      module,
+      layout.symbol,
+      out,
+    );
+    context.check('cuModuleGetFunction', status, { lead: `Cannot load the kernel ${layout.name}` });
+    kernels.push(new CudaKernel(context, out[0] as number, layout));
+  }
+  return kernels;
+}
+
+const joinLogs = (...logs: string[]) => logs.filter(Boolean).join('\n');
+
+export async function loadProgram(context: Context, compiled: Loadable, label: string): Promise<CudaProgram> {
+  if (compiled.image.needsLink) {
+    const linked = await link(context, [{ image: compiled.image, label }]);
+    // The linker keeps each kernel's layout, but knows nothing of the types that the compiler gave.
+    const image = { ...linked.image, kernels: compiled.image.kernels ?? linked.image.kernels };
+    return loadProgram(context, { ...compiled, image, log: joinLogs(compiled.log, linked.log) }, label);
+  }
+  const { background } = context.calls;
+  return context.exclusive(async () => {
+    const { status, call, log, module } = await background.cuModuleLoadDataEx(
+      context.handle,
+      compiled.image.bytes,
+    );
+    context.check(call, status, { lead: `Cannot load ${label}`, log });
+    try {
+      const kernels = await resolveKernels(context, module, compiled.image);
+      return new CudaProgram(context, module, kernels, { ...compiled, log: joinLogs(compiled.log, log) });
+    } catch (error) {
+      await background.cuModuleUnload(context.handle, module);
+      throw error;
+    }
+  });
+}
+
+async function link(context: Context, parts: { image: CheckedImage; label: string }[]): Promise<Loadable> {
+  const inputs = parts.map(({ image, label }) => ({
+    kind: INPUT_KINDS[image.format],
+    name: label,
+    bytes: image.bytes,
+  }));
+  const { status, call, log, cubin } = await context.calls.background.link(context.handle, inputs);
+  if (status !== SUCCESS) {
+    const lead = `Cannot link ${parts.map((part) => part.label).join(', ')}`;
+    throw context.failure(call, status, {
+      lead,
+      log,
+      code: status === OUT_OF_MEMORY ? 'OUT_OF_MEMORY' : 'LINK_FAILED',
+    });
+  }
+  const image = checkImage(cubin, context.facts.target, 'the linked image');
+  return { image: { ...image, needsLink: false }, log, fromCache: false };
+}
+
+export async function loadImages(context: Context, images: readonly Image[]): Promise<CudaProgram> {
+  const parts = images.map(({ bytes, label }) => ({
+    image: checkImage(bytes, context.facts.target, label),
+    label,
+  }));
+  const [only] = parts;
+  if (only && parts.length === 1)
+    return loadProgram(context, { image: only.image, log: '', fromCache: false }, only.label);
+  return loadProgram(context, await link(context, parts), 'the linked image');
+}

@@ -1,0 +1,121 @@
+import type { BackendKernel, Launch, Marker, Queue, Span } from '../../base/backend.js';
+import type { HandlePool } from '../../memory/handle-pool.js';
+import type { Context } from './context.js';
+import type { CudaMarker, Events } from './events.js';
+import type { CudaKernel } from './kernel.js';
+import { NOT_READY } from './status.js';
+import type { WordCopy } from './word-copy.js';
+
+export interface QueueParts {
+  readonly context: Context;
+  readonly streams: HandlePool;
+  readonly events: Events;
+  readonly wordCopy: WordCopy | undefined;
+}
+
+const addressOf = (span: Span) => span.memory + span.offset;
+
+export class CudaQueue implements Queue {
+  readonly #parts: QueueParts;
+  readonly #context: Context;
+  readonly #stream: number;
+  #followsKernel = false;
+
+  constructor(parts: QueueParts, stream: number) {
+    this.#parts = parts;
+    this.#context = parts.context;
+    this.#stream = stream;
+  }
+
+  upload(target: Span, address: number): void {
+    this.#copy('cuMemcpyHtoDAsync', addressOf(target), address, target.byteLength);
+  }
+
+  download(source: Span, address: number): void {
+    const { wordCopy } = this.#parts;
+    // Only behind a kernel: elsewhere it would wait for multiprocessors that a copy does not need.
+    if (this.#followsKernel && wordCopy?.suits(address, addressOf(source), source.byteLength)) {
+      wordCopy.launch(this.#stream, address, addressOf(source), source.byteLength);
+    } else {
+      this.#copy('cuMemcpyDtoHAsync', address, addressOf(source), source.byteLength);
+    }
+  }
+
+  copy(target: Span, source: Span): void {
+    this.#copy('cuMemcpyDtoDAsync', addressOf(target), addressOf(source), source.byteLength);
+  }
+
+  fill(target: Span, pattern: DataView): void {
+    const [address, bytes] = [addressOf(target), target.byteLength];
+    if (pattern.byteLength === 1) this.#set('cuMemsetD8Async', address, pattern.getUint8(0), bytes);
+    else if (pattern.byteLength === 2)
+      this.#set('cuMemsetD16Async', address, pattern.getUint16(0, true), bytes / 2);
+    else
+      this.#fillWords(
+        address,
+        bytes,
+        pattern.getUint32(0, true),
+        pattern.getUint32(pattern.byteLength - 4, true),
+      );
+  }
+
+  launch(kernel: BackendKernel, launch: Launch): void {
+    (kernel as CudaKernel).launch(this.#stream, launch);
+    this.#followsKernel = true;
+  }
+
+  mark(timed: boolean): Marker {
+    this.#followsKernel = false;
+    return this.#parts.events.record(this.#stream, timed);
+  }
+
+  waitFor(marker: Marker): void {
+    const { calls, handle } = this.#context;
+    const status = calls.cuStreamWaitEvent(handle, this.#stream, (marker as CudaMarker).event, 0);
+    this.#context.check('cuStreamWaitEvent', status);
+  }
+
+  isIdle(): boolean {
+    const status = this.#context.calls.cuStreamQuery(this.#context.handle, this.#stream);
+    if (status === NOT_READY) return false;
+    this.#context.check('cuStreamQuery', status);
+    return true;
+  }
+
+  release(): void {
+    this.#parts.streams.release(this.#stream);
+  }
+
+  #copy(
+    call: `cuMemcpy${'HtoD' | 'DtoH' | 'DtoD'}Async`,
+    target: number,
+    source: number,
+    bytes: number,
+  ): void {
+    const context = this.#context;
+    this.#followsKernel = false;
+    context.check(call, context.calls[call](context.handle, target, source, bytes, this.#stream));
+  }
+
+  #set(call: `cuMemsetD${8 | 16 | 32}Async`, address: number, value: number, count: number): void {
+    const context = this.#context;
+    context.check(call, context.calls[call](context.handle, address, value, count, this.#stream));
+  }
+
+  /** CUDA has no 64-bit fill, so the high words are set as a column with a pitch of 8. */
+  #fillWords(address: number, bytes: number, low: number, high: number): void {
+    const context = this.#context;
+    this.#set('cuMemsetD32Async', address, low, bytes / 4);
+    if (high === low) return;
+    const status = context.calls.cuMemsetD2D32Async(
+      context.handle,
+      address + 4,
+      8,
+      high,
+      1,
+      bytes / 8,
+      this.#stream,
+    );
+    context.check('cuMemsetD2D32Async', status);
+  }
+}

@@ -1,0 +1,54 @@
+import type { DeviceCalls, Status } from '../../addon/cuda.js';
+import { type ErrorCode, OffloadError } from '../../base/errors.js';
+
+export const SUCCESS = 0;
+export const INVALID_VALUE = 1;
+export const OUT_OF_MEMORY = 2;
+export const STUB_LIBRARY = 34;
+export const NO_DEVICE = 100;
+export const NOT_FOUND = 500;
+export const NOT_READY = 600;
+export const NOT_SUPPORTED = 801;
+
+/** After one of these the context refuses everything, and only a new process recovers. */
+const STICKY = new Set([214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911]);
+
+/** A bad image or PTX, no code for this device, a PTX version that is too new, a bad source. */
+const BAD_IMAGE = new Set([200, 209, 218, 222, 300]);
+
+export function isSticky(status: Status): boolean {
+  return STICKY.has(status);
+}
+
+function codeOf(status: Status): ErrorCode {
+  if (isSticky(status)) return 'DEVICE_LOST';
+  if (BAD_IMAGE.has(status)) return 'INVALID_IMAGE';
+  if (status === OUT_OF_MEMORY) return 'OUT_OF_MEMORY';
+  if (status === NOT_FOUND) return 'NOT_FOUND';
+  return status === NOT_SUPPORTED ? 'UNSUPPORTED' : 'DRIVER_ERROR';
+}
+
+export interface Circumstances {
+  code?: ErrorCode;
+  /** What was being done, as the start of a sentence. */
+  lead?: string;
+  /** Sentences to end with. */
+  advice?: string;
+  log?: string;
+}
+
+export function driverError(
+  calls: DeviceCalls,
+  call: string,
+  status: Status,
+  { code = codeOf(status), lead, advice, log }: Circumstances = {},
+): OffloadError {
+  const [names, texts]: [string[], string[]] = [[], []];
+  calls.cuGetErrorName(status, names);
+  calls.cuGetErrorString(status, texts);
+  const name = names[0] || `CUDA_ERROR_${status}`;
+  const message =
+    `${lead ? `${lead}: ` : ''}${call} gave ${name}${texts[0] ? ` (${texts[0]})` : ''}` +
+    `${advice ? `. ${advice}` : ''}${log ? `\n${log}` : ''}`;
+  return new OffloadError(code, message, { call, status: name, log });
+}

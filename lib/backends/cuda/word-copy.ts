@@ -1,0 +1,73 @@
+import type { Launch } from '../../base/backend.js';
+import { writeInt64 } from '../../base/scalar.js';
+import type { Context } from './context.js';
+import type { CudaKernel } from './kernel.js';
+import { type CudaProgram, loadImages } from './program.js';
+
+const PTX = `.version 6.3
+.target sm_50
+.address_size 64
+.visible .entry offload_copy_words(.param .u64 target, .param .u64 source, .param .u32 count)
+{
+  .reg .pred %past;
+  .reg .b32 %r<6>;
+  .reg .b64 %a<3>;
+  mov.u32 %r0, %ctaid.x;
+  mov.u32 %r1, %ntid.x;
+  mov.u32 %r2, %tid.x;
+  mad.lo.u32 %r3, %r0, %r1, %r2;
+  ld.param.u32 %r4, [count];
+  setp.ge.u32 %past, %r3, %r4;
+  @%past ret;
+  mul.wide.u32 %a2, %r3, 4;
+  ld.param.u64 %a0, [target];
+  ld.param.u64 %a1, [source];
+  add.u64 %a0, %a0, %a2;
+  add.u64 %a1, %a1, %a2;
+  ld.u32 %r5, [%a1];
+  st.u32 [%a0], %r5;
+  ret;
+}
+`;
+
+const WORD = 4;
+const BLOCK = 256;
+const MOST_BYTES = 64 * 1024;
+
+/**
+ * A kernel that writes a small result straight into pinned memory. After another kernel, it ends about
+ * 5 microseconds sooner than a copy, which has to wait for the hand-over to the copy engine.
+ */
+export class WordCopy {
+  readonly program: CudaProgram;
+  readonly #launch: Launch = {
+    grid: [1, 1, 1],
+    block: [BLOCK, 1, 1],
+    sharedBytes: 0,
+    values: new DataView(new ArrayBuffer(20)),
+    pointers: [],
+  };
+
+  private constructor(program: CudaProgram) {
+    this.program = program;
+  }
+
+  static async load(context: Context): Promise<WordCopy> {
+    return new WordCopy(
+      await loadImages(context, [{ bytes: Buffer.from(PTX), label: 'the built-in copy kernel' }]),
+    );
+  }
+
+  suits(target: number, source: number, bytes: number): boolean {
+    return bytes <= MOST_BYTES && target % WORD === 0 && source % WORD === 0 && bytes % WORD === 0;
+  }
+
+  launch(stream: number, target: number, source: number, bytes: number): void {
+    const { grid, values } = this.#launch;
+    grid[0] = Math.ceil(bytes / WORD / BLOCK);
+    writeInt64(values, 0, target);
+    writeInt64(values, 8, source);
+    values.setUint32(16, bytes / WORD, true);
+    (this.program.kernels[0] as CudaKernel).launch(stream, this.#launch);
+  }
+}

@@ -1,0 +1,24 @@
+import { availableParallelism } from 'node:os';
+import type { SupportCalls } from '../addon/support.js';
+import type { HostAccess } from '../base/backend.js';
+import { isDetached } from '../base/check.js';
+
+/** How long one slice of a copy may hold the JS thread. */
+const SLICE_MICROSECONDS = 700;
+/** More threads than this add no bandwidth, and some cores are left for the rest of the process. */
+const MOST_COPY_THREADS = 12;
+/** A download this large would not stay in the cache anyway. Bypassing it slows uploads. */
+const BYPASS_CACHE_FROM = 4 * 2 ** 20;
+
+export function hostAccess(support: SupportCalls): HostAccess {
+  const threads = Math.min(MOST_COPY_THREADS, Math.ceil(availableParallelism() * 0.75));
+  return {
+    copyFromArray: (array, address) =>
+      support.copyFromArray(array, address, threads, SLICE_MICROSECONDS, false),
+    copyIntoArray: (array, address) =>
+      support.copyIntoArray(array, address, threads, SLICE_MICROSECONDS, array.length >= BYPASS_CACHE_FROM),
+    zero: (address, bytes) => support.zero(address, bytes),
+    expose: (address, bytes) => support.expose(address, bytes),
+    detach: (buffer) => !isDetached(buffer) && support.detach(buffer),
+  };
+}

@@ -1,0 +1,144 @@
+// What core needs from a kind of device. A backend holds mechanism; ordering, pooling and checks are core's.
+
+import type { DeviceInfo, DeviceLimits, KernelAttributes } from './description.js';
+import type { OffloadError } from './errors.js';
+import type { CompileRequest, KernelLayout } from './signature.js';
+
+/** Bytes of one device allocation. `memory` is the backend's handle, or 0 if there are no bytes. */
+export interface Span {
+  readonly memory: number;
+  readonly offset: number;
+  readonly byteLength: number;
+}
+
+/** A point in a queue. */
+export interface Marker {
+  isDone(): boolean;
+  /** Waits without using the JS thread, and keeps Node alive meanwhile. */
+  wait(): Promise<void>;
+  /** Both markers are timed and done. */
+  millisecondsSince(start: Marker): number;
+  /** Allowed at any time, even during `wait`. */
+  release(): void;
+}
+
+/** An in-order device queue. No method blocks, provided that the backend is `accepting`. */
+export interface Queue {
+  /** `address` lies in memory from `allocateHost`, here and in `download`. */
+  upload(target: Span, address: number): void;
+  download(source: Span, address: number): void;
+  copy(target: Span, source: Span): void;
+  /** The pattern has 1, 2, 4 or 8 bytes, and the target is aligned to it. */
+  fill(target: Span, pattern: DataView): void;
+  launch(kernel: BackendKernel, launch: Launch): void;
+  mark(timed: boolean): Marker;
+  waitFor(marker: Marker): void;
+  /** Allowed when the backend is not `accepting`. */
+  isIdle(): boolean;
+  /** The queue is idle. */
+  release(): void;
+}
+
+export type Triple = [x: number, y: number, z: number];
+
+export interface Geometry {
+  readonly grid: Triple;
+  readonly block: Triple;
+  sharedBytes: number;
+}
+
+/** A checked launch. The backend keeps nothing of it. */
+export interface Launch extends Geometry {
+  /** Arguments passed by value, at their parameters' offsets. Its length is a multiple of 4. */
+  readonly values: DataView;
+  /** By parameter index: the target of each pointer. Other parameters have no entry. */
+  readonly pointers: readonly (Span | undefined)[];
+}
+
+export interface BackendKernel {
+  readonly layout: KernelLayout;
+  readonly attributes: KernelAttributes;
+}
+
+export interface Program {
+  readonly kernels: readonly BackendKernel[];
+  readonly globalNames: readonly string[];
+  readonly log: string;
+  readonly fromCache: boolean;
+  global(name: string): Span | undefined;
+  /** None of its work is pending. */
+  unload(): Promise<void>;
+}
+
+export interface Image {
+  readonly bytes: Uint8Array;
+  /** What messages call it. */
+  readonly label: string;
+}
+
+export interface DeviceMemory {
+  /** Undefined when the device is out of memory. May block. */
+  allocate(bytes: number): number | undefined;
+  allocateInBackground(bytes: number): Promise<number | undefined>;
+  /** May block until the whole device is idle. */
+  free(memory: number): void;
+  freeInBackground(memory: number): Promise<void>;
+  memoryInfo(): { free: number; total: number };
+}
+
+export type HostMemoryKind = 'pinned' | 'managed';
+
+/** Memory that both sides can reach. A managed block's address is also its device handle. */
+export interface HostBlock {
+  readonly address: number;
+  /** Allowed after the backend has closed, since an ArrayBuffer can outlive its device. */
+  free(): Promise<void>;
+}
+
+/** Moves bytes between JavaScript and host blocks. */
+export interface HostAccess {
+  /** Both copies stop after about a slice of time, and return how many leading bytes they moved. */
+  copyFromArray(array: Uint8Array, address: number): number;
+  copyIntoArray(array: Uint8Array, address: number): number;
+  zero(address: number, bytes: number): Promise<void>;
+  /** `released` resolves once no ArrayBuffer refers to the memory, which a transfer can delay for good. */
+  expose(address: number, bytes: number): { buffer: ArrayBuffer; released: Promise<void> };
+  /** True if the memory is now out of JavaScript's reach. */
+  detach(buffer: ArrayBuffer): boolean;
+}
+
+export interface BackendObserver {
+  onAccepting(): void;
+  onLost(error: OffloadError): void;
+}
+
+export interface Backend extends DeviceMemory {
+  readonly info: DeviceInfo;
+  readonly limits: Omit<DeviceLimits, 'memoryLimit'>;
+  readonly host: HostAccess;
+  /** False while a background call holds the driver's lock, when submitting work would block. */
+  readonly accepting: boolean;
+  observe(observer: BackendObserver): void;
+  /** A promise when a new queue must be made, which can block. */
+  takeQueue(): Queue | Promise<Queue>;
+  /** Undefined when out of memory. */
+  allocateHost(kind: HostMemoryKind, bytes: number): Promise<HostBlock | undefined>;
+  compile(request: CompileRequest): Promise<Program>;
+  load(images: readonly Image[]): Promise<Program>;
+  /** Waits for all work on the device, for when the queues' own state is no longer known. */
+  drain(): Promise<void>;
+  /** Device memory is freed and programs are unloaded first. Releases every queue and marker. */
+  close(): Promise<void>;
+}
+
+export interface BackendOptions {
+  readonly stackSize: number | undefined;
+  readonly heapSize: number | undefined;
+  readonly cacheDir: string;
+}
+
+/** One kind of device. `open` fails with NO_DEVICE, and `list` is empty, where the machine has none. */
+export interface Platform {
+  list(): Promise<DeviceInfo[]>;
+  open(index: number, options: BackendOptions): Promise<Backend>;
+}

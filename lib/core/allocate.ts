@@ -1,0 +1,120 @@
+// The ways of making a buffer. Their arguments are checked here.
+
+import type { HostMemoryKind } from '../base/backend.js';
+import { checkDType, checkInteger, checkTypedArray } from '../base/check.js';
+import { releaseWhenCollected } from '../base/cleanup.js';
+import { ARRAY_CLASSES, type ArrayTypes, type DType, elementSize, type TypedArray } from '../base/dtype.js';
+import type { Block } from '../memory/block-cache.js';
+import { Allocation, PooledAllocation, Region } from './allocation.js';
+import { DeviceBuffer } from './buffer.js';
+import { Job } from './job.js';
+import type { Lane } from './lane.js';
+import { Fill } from './operation.js';
+import type { Session } from './runtime.js';
+import { resolveWait, type Wait } from './stream.js';
+import { issueUpload, rangeOf } from './transfer.js';
+import type { Usage } from './usage.js';
+
+/** A typed array in page-locked memory, which copies at the bus's speed. Disposal detaches it. */
+export interface PinnedArray<T extends DType = DType> extends Disposable {
+  readonly array: ArrayTypes[T];
+  dispose(): void;
+}
+
+/** A buffer that is also a typed array. Wait for the kernels that use it before touching the array. */
+export type ManagedBuffer<T extends DType = DType> = DeviceBuffer<T> & { readonly array: ArrayTypes[T] };
+
+function byteLengthOf(dtype: DType, length: number): number {
+  return elementSize(checkDType(dtype)) * checkInteger('length', length);
+}
+
+function regionIn(session: Session, block: Block<Usage> | undefined, bytes: number): Region {
+  return new Region(block ? new PooledAllocation(session.runtime.pool, block) : new Allocation(), 0, bytes);
+}
+
+function bufferOwning<T extends DType>(session: Session, dtype: T, region: Region): DeviceBuffer<T> {
+  const buffer = new DeviceBuffer(session, dtype, region);
+  releaseWhenCollected(buffer, region.allocation);
+  return buffer;
+}
+
+export function allocate<T extends DType>(
+  session: Session,
+  dtype: T,
+  length: number,
+  lane: Lane,
+  zeroFill: boolean,
+): DeviceBuffer<T> {
+  const { runtime } = session;
+  const bytes = byteLengthOf(dtype, length);
+  runtime.checkUsable();
+  const region = regionIn(session, bytes > 0 ? runtime.pool.allocate(bytes, lane.follows) : undefined, bytes);
+  try {
+    if (zeroFill && bytes > 0) new Fill(lane, undefined, region).issue();
+  } catch (error) {
+    region.allocation.release();
+    throw error;
+  }
+  return bufferOwning(session, dtype, region);
+}
+
+export function upload(
+  session: Session,
+  array: TypedArray,
+  options: Wait | undefined,
+): Promise<DeviceBuffer> {
+  const { runtime } = session;
+  const { lane, signal } = resolveWait(runtime, 'upload()', options);
+  const what = 'The array given to upload()';
+  const dtype = checkTypedArray(what, array);
+  const source = rangeOf(array, what);
+  runtime.checkOpen();
+
+  return Job.start(lane, signal, (job) => {
+    const grant = ([block]: Block<Usage>[]) => {
+      const region = regionIn(session, block, source.byteLength);
+      const buffer = bufferOwning(session, dtype, region);
+      job.result = buffer;
+      job.onFailure(() => buffer.dispose());
+      issueUpload(runtime, job, region, source);
+      job.seal();
+    };
+    const sizes = source.byteLength > 0 ? [source.byteLength] : [];
+    const blocks = runtime.pool.tryReserve(sizes, lane.follows);
+    // It joins the lane only once it has memory, so it cannot hold up the work that would free some.
+    // Nobody can tell, since nobody has the buffer yet.
+    if (blocks) grant(blocks);
+    else runtime.reserve(job, sizes, lane.follows, grant);
+  });
+}
+
+function allocateHost<T extends DType>(session: Session, kind: HostMemoryKind, dtype: T, length: number) {
+  const { runtime } = session;
+  return runtime.call(async () => {
+    const bytes = byteLengthOf(dtype, length);
+    const { buffer, allocation } = await runtime.hostMemory.allocate(kind, bytes, session);
+    return { array: new ARRAY_CLASSES[dtype](buffer), region: new Region(allocation, 0, bytes) };
+  });
+}
+
+// Neither of these is released when collected: the array may outlive it, and has a safety net of its own.
+
+export async function allocatePinned<T extends DType>(
+  session: Session,
+  dtype: T,
+  length: number,
+): Promise<PinnedArray<T>> {
+  const { array, region } = await allocateHost(session, 'pinned', dtype, length);
+  const dispose = () => region.allocation.release();
+  return Object.freeze({ array, dispose, [Symbol.dispose]: dispose });
+}
+
+export async function allocateManaged<T extends DType>(
+  session: Session,
+  dtype: T,
+  length: number,
+): Promise<ManagedBuffer<T>> {
+  const { array, region } = await allocateHost(session, 'managed', dtype, length);
+  const buffer = new DeviceBuffer(session, dtype, region);
+  return Object.defineProperty(buffer, 'array', { value: array, enumerable: true }) as ManagedBuffer<T>;
+}

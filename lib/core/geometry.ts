@@ -1,0 +1,124 @@
+import type { Geometry, Triple } from '../base/backend.js';
+import { checkInteger, isIntegerIn, outOfRange, wrongType } from '../base/check.js';
+import type { DeviceLimits, KernelAttributes } from '../base/description.js';
+
+/** A size in one, two or three dimensions. */
+export type Extent = number | readonly [x: number, y?: number, z?: number];
+
+/** How many threads to start. */
+export type Shape =
+  | {
+      /** At least this many. The last block may have spare threads, so the kernel checks its bounds. */
+      threads: Extent;
+      /** Chosen from the kernel's occupancy if left out. */
+      block?: Extent | undefined;
+      grid?: undefined;
+    }
+  | { grid: Extent; block: Extent; threads?: undefined };
+
+type Limits = Pick<DeviceLimits, 'maxBlock' | 'maxGrid' | 'warpSize'>;
+
+const AXES = [0, 1, 2] as const;
+const AXIS_NAMES = ['x', 'y', 'z'] as const;
+/** Smaller blocks run into the limit on resident blocks before the one on resident threads. */
+const SMALLEST_SPREAD_BLOCK = 128;
+
+function readExtent(what: string, value: unknown, least: number, extent: Triple): void {
+  extent[1] = 1;
+  extent[2] = 1;
+  if (typeof value === 'number') {
+    extent[0] = checkInteger(what, value, least);
+    return;
+  }
+  if (!Array.isArray(value) || value.length < 1 || value.length > 3) {
+    throw wrongType(what, 'a number or [x, y?, z?]', value);
+  }
+  for (const axis of AXES) {
+    const size: unknown = value[axis];
+    if (axis > 0 && size === undefined) continue;
+    extent[axis] = isIntegerIn(size, least, Number.MAX_SAFE_INTEGER)
+      ? size
+      : checkInteger(`${what}[${axis}]`, size, least);
+  }
+}
+
+function roundUp(value: number, step: number): number {
+  return Math.ceil(value / step) * step;
+}
+
+/** Turns launch configurations into checked geometry for one kernel. */
+export class GeometryRules {
+  readonly #name: string;
+  readonly #attributes: KernelAttributes;
+  readonly #limits: Limits;
+  readonly #multiprocessors: number;
+
+  constructor(name: string, attributes: KernelAttributes, limits: Limits, multiprocessors: number) {
+    this.#name = name;
+    this.#attributes = attributes;
+    this.#limits = limits;
+    this.#multiprocessors = multiprocessors;
+  }
+
+  /** Fills in `geometry`. The grid may be empty. */
+  resolve(config: Shape & { sharedBytes?: number | undefined }, geometry: Geometry): void {
+    const { threads, grid: givenGrid, block: givenBlock, sharedBytes = 0 } = config;
+    const { grid, block } = geometry;
+    if (
+      threads === undefined ? givenGrid === undefined || givenBlock === undefined : givenGrid !== undefined
+    ) {
+      throw new TypeError(`The launch of ${this.#name} takes either { threads, block? } or { grid, block }`);
+    }
+    if (givenBlock !== undefined) {
+      readExtent('block', givenBlock, 1, block);
+      this.#checkBlock(block);
+    }
+    if (threads === undefined) {
+      readExtent('grid', givenGrid, 0, grid);
+    } else {
+      readExtent('threads', threads, 0, grid);
+      if (givenBlock === undefined) this.#chooseBlock(grid, block);
+      grid[0] = Math.ceil(grid[0] / block[0]);
+      grid[1] = Math.ceil(grid[1] / block[1]);
+      grid[2] = Math.ceil(grid[2] / block[2]);
+    }
+    this.#checkAxes('grid', grid, this.#limits.maxGrid, 'blocks');
+    geometry.sharedBytes = checkInteger(
+      'sharedBytes',
+      sharedBytes,
+      0,
+      this.#attributes.maxDynamicSharedBytes,
+    );
+  }
+
+  #checkBlock(block: Triple): void {
+    const most = this.#attributes.maxThreadsPerBlock;
+    const size = block[0] * block[1] * block[2];
+    if (size > most) throw outOfRange(`The block of ${this.#name}`, `at most ${most} threads`, size);
+    this.#checkAxes('block', block, this.#limits.maxBlock, 'threads');
+  }
+
+  #checkAxes(what: string, extent: Triple, limit: Readonly<Triple>, unit: string): void {
+    if (extent[0] <= limit[0] && extent[1] <= limit[1] && extent[2] <= limit[2]) return;
+    const axis = AXES.find((candidate) => extent[candidate] > limit[candidate]) ?? 0;
+    const expected = `at most ${limit[axis]} ${unit} along ${AXIS_NAMES[axis]}`;
+    throw outOfRange(`The ${what} of ${this.#name}`, expected, extent[axis]);
+  }
+
+  #chooseBlock(threads: Triple, block: Triple): void {
+    const { warpSize, maxBlock } = this.#limits;
+    const total = threads[0] * threads[1] * threads[2];
+    // A small launch in large blocks would leave multiprocessors idle.
+    let size = this.#attributes.preferredBlockSize;
+    while (size > SMALLEST_SPREAD_BLOCK && total < size * this.#multiprocessors) {
+      size = roundUp(size / 2, warpSize);
+    }
+    // Up to a warp runs along x, for coalesced access; y and z come next, and x takes what they leave.
+    const row = Math.max(1, Math.min(threads[0], warpSize, size));
+    block[1] = Math.max(1, Math.min(threads[1], Math.floor(size / row), maxBlock[1]));
+    block[2] = Math.max(1, Math.min(threads[2], Math.floor(size / (row * block[1])), maxBlock[2]));
+    const room = Math.min(Math.floor(size / (block[1] * block[2])), maxBlock[0]);
+    const wholeWarps = room >= warpSize ? room - (room % warpSize) : row;
+    block[0] = Math.max(1, Math.min(wholeWarps, roundUp(threads[0], warpSize)));
+  }
+}

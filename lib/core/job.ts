@@ -1,0 +1,142 @@
+import { addAbortListener } from 'node:events';
+import { ignore } from '../base/cleanup.js';
+import type { Lane } from './lane.js';
+
+/** A promise that knows whether anybody has awaited it or attached a handler. */
+class Outcome<T> extends Promise<T> {
+  isObserved = false;
+
+  static override get [Symbol.species](): PromiseConstructor {
+    return Promise;
+  }
+
+  // biome-ignore lint/suspicious/noThenProperty: this is a promise
+  override then<A = T, B = never>(
+    onFulfilled?: ((value: T) => A | PromiseLike<A>) | null,
+    onRejected?: ((reason: unknown) => B | PromiseLike<B>) | null,
+  ): Promise<A | B> {
+    this.isObserved = true;
+    return super.then(onFulfilled, onRejected);
+  }
+
+  /** Keeps a rejection from ending the process, without counting as an observer. */
+  silence(): void {
+    super.then(undefined, ignore);
+  }
+}
+
+export interface Failure {
+  readonly error: unknown;
+  /** The caller gave the work up, so what has not started is dropped rather than failed. */
+  readonly isAbort: boolean;
+}
+
+/**
+ * The promise for some commands on one lane. Callers need not await it: a failure that nobody is
+ * waiting for goes to the lane's next `synchronize` instead of becoming an unhandled rejection.
+ */
+export class Job {
+  readonly lane: Lane;
+  failure: Failure | undefined;
+  /** What the promise resolves with. */
+  result: unknown;
+  readonly #outcome: Outcome<unknown>;
+  #resolve: (value: unknown) => void = ignore;
+  #reject: (error: unknown) => void = ignore;
+  #parts = 1;
+  #holds = 0;
+  #onFailure: (() => void)[] | undefined;
+  #onEnd: (() => void)[] | undefined;
+  readonly #abortListener: Disposable | undefined;
+
+  private constructor(lane: Lane, signal: AbortSignal | undefined) {
+    this.lane = lane;
+    this.#outcome = new Outcome((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+    lane.jobs.add(this);
+    if (lane.scheduler.lost) this.fail(lane.scheduler.lost);
+    else if (signal?.aborted) this.fail(signal.reason, true);
+    else if (signal) this.#abortListener = addAbortListener(signal, () => this.fail(signal.reason, true));
+  }
+
+  /** `issue` issues the job's commands, then or later, and calls `seal` after the last. */
+  static start<T>(lane: Lane, signal: AbortSignal | undefined, issue: (job: Job) => void): Promise<T> {
+    const job = new Job(lane, signal);
+    try {
+      if (!job.failure) issue(job);
+    } catch (error) {
+      job.fail(error);
+    }
+    return job.#outcome as Promise<T>;
+  }
+
+  seal(): void {
+    this.lane.whenReached(this.lane.issued, (lost) => (lost ? this.fail(lost) : this.endPart()));
+  }
+
+  /** Delays success until the matching `endPart`. */
+  beginPart(): void {
+    this.#parts++;
+  }
+
+  endPart(): void {
+    this.#parts--;
+    this.#settle();
+  }
+
+  /** Delays even a rejection, while the device itself is using the caller's array. */
+  hold(): () => void {
+    this.#holds++;
+    return () => {
+      this.#holds--;
+      this.#settle();
+    };
+  }
+
+  onFailure(cleanUp: () => void): void {
+    this.#onFailure ??= [];
+    this.#onFailure.push(cleanUp);
+  }
+
+  fail(error: unknown, isAbort = false): void {
+    if (this.failure || !this.lane.jobs.has(this)) return;
+    this.failure = { error, isAbort };
+    for (const cleanUp of this.#onFailure ?? []) cleanUp();
+    if (this.lane.hasBacklog) this.lane.wake();
+    this.#settle();
+  }
+
+  /** Resolves when the job has settled, without observing it. */
+  ended(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onEnd ??= [];
+      this.#onEnd.push(resolve);
+    });
+  }
+
+  #settle(): void {
+    const { failure, lane } = this;
+    if (this.#holds > 0 || (!failure && this.#parts > 0) || !lane.jobs.delete(this)) return;
+    this.#abortListener?.[Symbol.dispose]();
+    if (failure) {
+      this.#outcome.silence();
+      this.#reject(failure.error);
+      const isNews = !failure.isAbort && !lane.scheduler.lost;
+      if (isNews) lane.scheduler.failures.add(lane, failure.error, this.#outcome);
+    } else {
+      this.#resolve(this.result);
+    }
+    if (this.#onEnd) for (const notify of this.#onEnd) notify();
+  }
+}
+
+/** Runs the checks of an asynchronous method, so that misuse rejects as it would in an async function. */
+export function rejecting<T>(start: () => Promise<T>): Promise<T> {
+  try {
+    return start();
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}

@@ -1,0 +1,169 @@
+import type { BackendKernel } from '../base/backend.js';
+import { checkRecord, checkSignal, describe, unknownKey, wrongType } from '../base/check.js';
+import type { KernelAttributes } from '../base/description.js';
+import type { ArrayFor, DType, ScalarFor, TypedArray } from '../base/dtype.js';
+import { disposedError } from '../base/errors.js';
+import type { ParameterType } from '../base/signature.js';
+import type { Region } from './allocation.js';
+import type { DeviceBuffer } from './buffer.js';
+import { GeometryRules, type Shape } from './geometry.js';
+import { clustersOf, type HostArgument, hostArgument, Output } from './host-arguments.js';
+import { Job, rejecting } from './job.js';
+import { KernelLaunch } from './launch.js';
+import type { KernelParameter, Slot } from './parameters.js';
+import { issueRun } from './run.js';
+import type { Runtime } from './runtime.js';
+import { type On, Stream, type Wait } from './stream.js';
+
+interface SharedMemory {
+  /** The size of the kernel's `extern __shared__` array. */
+  sharedBytes?: number | undefined;
+}
+
+export type LaunchConfig = Shape & SharedMemory & On;
+
+/** Without a stream, the call borrows one, so concurrent calls overlap. */
+export type RunConfig = Shape & SharedMemory & Wait;
+
+type Pointee<P> = P extends `${'const ' | ''}${infer T extends DType}*` ? T : DType;
+
+/** What `launch` takes for a parameter. */
+export type LaunchArgument<P extends ParameterType> = P extends `${string}*`
+  ? DeviceBuffer<Pointee<P>> | null
+  : P extends DType
+    ? ScalarFor<P>
+    : P extends 'bool'
+      ? boolean
+      : ArrayBufferView;
+
+/** What `run` takes for a parameter. */
+export type RunArgument<P extends ParameterType> =
+  | LaunchArgument<P>
+  | (P extends `const ${string}*`
+      ? ArrayFor<Pointee<P>>
+      : P extends `${string}*`
+        ? ArrayFor<Pointee<P>> | Output<ArrayFor<Pointee<P>> & TypedArray>
+        : never);
+
+export type Signature = readonly ParameterType[];
+
+/** What a kernel needs of its module. */
+export interface KernelHome {
+  readonly runtime: Runtime;
+  /** Stands for the module's code and globals. */
+  readonly region: Region;
+  /** Held so that it is not collected before its kernels are. */
+  readonly module: object;
+}
+
+const LAUNCH_KEYS = ['threads', 'grid', 'block', 'sharedBytes', 'stream'];
+const RUN_KEYS = [...LAUNCH_KEYS, 'signal'];
+
+function checkConfig(method: string, config: unknown, keys: readonly string[]): void {
+  if (typeof config !== 'object' || config === null || ArrayBuffer.isView(config)) {
+    checkRecord(`The first argument of ${method}, its launch config,`, config);
+  }
+  for (const key in config) if (!keys.includes(key)) throw unknownKey(method, key, keys);
+}
+
+function refuseHostArgument(slot: Slot, _index: number, value: unknown): never {
+  const expected = slot.pointer?.dtype ? `a buffer of ${slot.pointer.dtype}` : 'a buffer';
+  if (!ArrayBuffer.isView(value) && !(value instanceof Output)) throw wrongType(slot.what, expected, value);
+  throw new TypeError(
+    `${slot.what} must be ${expected}, but got ${describe(value)}; upload() it, or use run()`,
+  );
+}
+
+/** A compiled kernel. Every call checks its arguments against the kernel's parameters. */
+export class Kernel<S extends Signature = Signature> {
+  readonly #home: KernelHome;
+  readonly #kernel: BackendKernel;
+  readonly #slots: readonly Slot[];
+  readonly #argumentBytes: number;
+  readonly #geometry: GeometryRules;
+  #spare: KernelLaunch | undefined;
+
+  /** @internal */
+  constructor(home: KernelHome, kernel: BackendKernel, slots: readonly Slot[]) {
+    const { limits, info } = home.runtime.backend;
+    this.#home = home;
+    this.#kernel = kernel;
+    this.#slots = slots;
+    this.#argumentBytes = slots.reduce((end, slot) => Math.max(end, slot.offset + slot.description.size), 0);
+    this.#geometry = new GeometryRules(this.name, kernel.attributes, limits, info.multiprocessors);
+  }
+
+  get name(): string {
+    return this.#kernel.layout.name;
+  }
+
+  get parameters(): readonly KernelParameter[] {
+    return this.#slots.map((slot) => slot.description);
+  }
+
+  get attributes(): KernelAttributes {
+    return this.#kernel.attributes;
+  }
+
+  /** Queues the kernel and returns at once. Pointer arguments are device buffers. */
+  launch(config: LaunchConfig, ...args: { -readonly [I in keyof S]: LaunchArgument<S[I]> }): void {
+    checkConfig('launch()', config, LAUNCH_KEYS);
+    const { runtime } = this.#home;
+    const launch = this.#spare ?? this.#newLaunch();
+    this.#spare = undefined;
+    this.#geometry.resolve(config, launch);
+    launch.lane = Stream.laneOf(config.stream, runtime) ?? runtime.defaultLane;
+    runtime.checkUsable();
+    this.#checkCall(args);
+    launch.bind(runtime, this.#slots, args, refuseHostArgument);
+    if (launch.issue()) this.#spare = launch;
+  }
+
+  /**
+   * Copies typed arrays in, runs the kernel, and copies back those whose parameters are not `const`.
+   * Buffers are used where they are. Leave the arrays unchanged until the promise settles.
+   */
+  run(config: RunConfig, ...args: { -readonly [I in keyof S]: RunArgument<S[I]> }): Promise<void> {
+    return rejecting(() => {
+      checkConfig('run()', config, RUN_KEYS);
+      const { runtime } = this.#home;
+      const launch = this.#newLaunch();
+      this.#geometry.resolve(config, launch);
+      const signal = checkSignal(config.signal);
+      const chosenLane = Stream.laneOf(config.stream, runtime);
+      runtime.checkOpen();
+      this.#checkCall(args);
+      const arrays: HostArgument[] = [];
+      launch.bind(runtime, this.#slots, args, (slot, index, value) => {
+        const array = hostArgument(slot, index, value);
+        if (array.byteLength > 0) arrays.push(array);
+      });
+      const clusters = clustersOf(arrays);
+
+      launch.lane = chosenLane ?? runtime.borrowLane();
+      return Job.start(launch.lane, signal, (job) => {
+        launch.job = job;
+        issueRun(runtime, job, launch, clusters);
+      });
+    });
+  }
+
+  get [Symbol.toStringTag](): string {
+    return 'Kernel';
+  }
+
+  #newLaunch(): KernelLaunch {
+    const { runtime, region } = this.#home;
+    return new KernelLaunch(runtime.defaultLane, this.#kernel, region, this.#argumentBytes);
+  }
+
+  #checkCall(args: readonly unknown[]): void {
+    if (this.#home.region.allocation.isDisposed) throw disposedError(`The module of ${this.name}`);
+    if (args.length === this.#slots.length) return;
+    const list = this.parameters.map(({ type, name }) => (name ? `${type} ${name}` : type)).join(', ');
+    const count = `${this.#slots.length} argument${this.#slots.length === 1 ? '' : 's'}`;
+    throw new TypeError(
+      `${this.name}(${list}) takes ${count} after the launch config, but got ${args.length}`,
+    );
+  }
+}

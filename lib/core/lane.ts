@@ -1,0 +1,313 @@
+import { performance } from 'node:perf_hooks';
+import type { Marker, Queue } from '../base/backend.js';
+import { Fifo } from '../base/fifo.js';
+import type { Job } from './job.js';
+import type { Scheduler, Task } from './scheduler.js';
+import { type Completion, Timeline } from './timeline.js';
+import type { Usage } from './usage.js';
+
+/**
+ * - `done`: all of the command is with the driver.
+ * - `more`: a part is, and the next can follow at once.
+ * - `blocked`: nothing was submitted; work in flight will wake the lane.
+ * - `stalled`: likewise, but what it waits for may itself be waiting for memory.
+ */
+export type Progress = 'done' | 'more' | 'blocked' | 'stalled';
+
+export interface Command {
+  /** How many entries one step adds to the driver's queue. */
+  readonly entries: number;
+  /** Whether a step is short enough to take in the caller's own turn. */
+  readonly isQuick: boolean;
+  /** Whether the device may spend an unbounded time on it. */
+  readonly isOpenEnded: boolean;
+  step(queue: Queue): Progress;
+  /** Takes the place of its remaining steps. Harmless when repeated. */
+  fail(error: unknown): void;
+}
+
+// CUDA blocks the submitting thread at about 1,000 pending entries, and several streams can share that
+// room. Lanes draw on one allowance, and each has a little of its own so that none can starve another.
+const SHARED_ENTRIES = 512;
+const OWN_ENTRIES = 16;
+const ENTRIES_PER_MARK = 64;
+
+/**
+ * The FIFO behind a stream. Commands are numbered from 1 as they are issued, go straight to the driver
+ * when nothing is in their way, and otherwise wait here.
+ */
+export class Lane implements Task {
+  readonly scheduler: Scheduler;
+  /** The promises that are waiting on this lane. */
+  readonly jobs = new Set<Job>();
+  issued = 0;
+  submitted = 0;
+  isScheduled = false;
+  #queue: Queue | undefined;
+  #isTakingQueue = false;
+  #isStalled = false;
+  #lastOpenEnded = 0;
+  readonly #timeline: Timeline;
+  readonly #backlog = new Fifo<Command>();
+  readonly #submitListeners = new Map<number, Completion[]>();
+
+  constructor(scheduler: Scheduler) {
+    this.scheduler = scheduler;
+    this.#timeline = new Timeline(scheduler);
+    scheduler.lanes.add(this);
+  }
+
+  get completed(): number {
+    return this.#timeline.completed;
+  }
+
+  get isIdle(): boolean {
+    return this.completed === this.issued && this.jobs.size === 0;
+  }
+
+  get hasBacklog(): boolean {
+    return this.#backlog.first !== undefined || this.#timeline.needsRecord;
+  }
+
+  get isMoving(): boolean {
+    return this.completed < (this.#isStalled ? this.submitted : this.issued);
+  }
+
+  get isAwaited(): boolean {
+    return this.#timeline.isAwaited;
+  }
+
+  /** Whether work submitted now could sit on the device for an unbounded time. */
+  get isBehindOpenEndedWork(): boolean {
+    return this.#lastOpenEnded > this.completed;
+  }
+
+  /** True if the command went straight to the driver. If the driver refuses it there, this throws. */
+  issue(command: Command): boolean {
+    const queue = this.#queue ?? this.#takeQueue();
+    if (queue && command.isQuick && this.submitted === this.issued && this.#canSubmit()) {
+      if (this.#step(command, queue) === 'done') {
+        this.#noteSubmitted(++this.issued);
+        return true;
+      }
+    }
+    if (this.scheduler.lost) throw this.scheduler.lost;
+    if (!this.#backlog.first) this.wake();
+    this.issued++;
+    this.#backlog.push(command);
+    return false;
+  }
+
+  readonly wake = (): void => this.scheduler.schedule(this);
+
+  /** Whether a command issued now would come after all of that work without waiting for another lane. */
+  readonly follows = (usage: Usage): boolean => usage.precedes(this, this.issued);
+
+  whenSubmitted(sequence: number, listener: Completion): void {
+    if (sequence <= this.submitted) {
+      listener(this.scheduler.lost);
+      return;
+    }
+    const listeners = this.#submitListeners.get(sequence);
+    if (listeners) listeners.push(listener);
+    else this.#submitListeners.set(sequence, [listener]);
+  }
+
+  whenReached(sequence: number, listener: Completion): void {
+    if (sequence <= this.completed) {
+      listener(this.scheduler.lost);
+    } else if (sequence > this.submitted) {
+      this.whenSubmitted(sequence, () => this.whenReached(sequence, listener));
+    } else {
+      this.#timeline.listen(this.#timeline.covering(sequence), listener);
+      this.scheduler.follow(this);
+      this.flush();
+    }
+  }
+
+  /** Resolves when the command has ended, however it ends. */
+  reached(sequence: number): Promise<unknown> {
+    return new Promise((resolve) => this.whenReached(sequence, resolve));
+  }
+
+  /** Calls back when what the driver has now is done. It shares the next mark; `flush` places that early. */
+  afterNextMark(listener: Completion): void {
+    this.#timeline.listen(this.#timeline.next(), listener);
+  }
+
+  flush(): void {
+    if (!this.#queue || !this.#timeline.needsRecord || !this.scheduler.backend.accepting) return;
+    try {
+      this.#timeline.record(this.#queue, this.submitted);
+      if (this.isAwaited) this.scheduler.follow(this);
+    } catch (error) {
+      this.scheduler.lose(error);
+    }
+  }
+
+  /** A marker that follows a submitted command, for immediate use. Undefined only if the device is lost. */
+  markerAfter(sequence: number): Marker | undefined {
+    const mark = this.#timeline.covering(sequence);
+    this.flush();
+    return mark.marker;
+  }
+
+  poll(): boolean {
+    try {
+      if (!this.#timeline.poll()) return false;
+      this.scheduler.onProgress();
+    } catch (error) {
+      this.scheduler.lose(error);
+    }
+    return true;
+  }
+
+  /** Like `poll`, but also notices the end of work that no mark follows. */
+  refresh(): void {
+    if (this.completed === this.submitted) return;
+    this.poll();
+    try {
+      const isUnmarked = !this.#timeline.oldest && this.completed < this.submitted;
+      if (isUnmarked && this.#queue?.isIdle()) this.#timeline.skipTo(this.submitted);
+    } catch (error) {
+      this.scheduler.lose(error);
+    }
+  }
+
+  /** Hands the wait over to a thread. */
+  watch(): void {
+    this.#timeline.watch()?.then(
+      () => this.scheduler.follow(this),
+      (error) => this.scheduler.lose(error),
+    );
+  }
+
+  runSlice(deadline: number): void {
+    this.#isStalled = false;
+    const queue = this.#queue;
+    if (!queue) return;
+    this.flush();
+    for (let command = this.#backlog.first; command; command = this.#backlog.first) {
+      if (!this.#canSubmit()) {
+        this.#awaitRoom();
+        break;
+      }
+      const progress = this.#stepOrFail(command, queue);
+      if (this.scheduler.lost) return;
+      if (progress === 'done') {
+        this.#backlog.shift();
+        this.#noteSubmitted(this.submitted + 1);
+      } else if (progress !== 'more') {
+        this.#isStalled = progress === 'stalled';
+        break;
+      }
+      if (performance.now() >= deadline) {
+        if (this.#backlog.first) this.wake();
+        break;
+      }
+    }
+    this.flush();
+  }
+
+  /** Ends everything that is pending, because the device is lost. */
+  abandon(error: Error): void {
+    for (const job of this.jobs) job.fail(error);
+    this.#failBacklog(error);
+    this.#timeline.abandon(this.issued, error);
+    this.#notifySubmitted();
+  }
+
+  /** Gives the queue back once the lane's work has ended. */
+  release(): void {
+    const retire = () => {
+      if (!this.isIdle) this.release();
+      else if (this.scheduler.lanes.delete(this)) this.#queue?.release();
+    };
+    void Promise.all([this.reached(this.issued), ...Array.from(this.jobs, (job) => job.ended())]).then(
+      retire,
+    );
+  }
+
+  #step(command: Command, queue: Queue): Progress {
+    const progress = command.step(queue);
+    if (progress === 'done' || progress === 'more') this.#timeline.addEntries(command.entries);
+    if (progress === 'done' && command.isOpenEnded) this.#lastOpenEnded = this.submitted + 1;
+    return progress;
+  }
+
+  #stepOrFail(command: Command, queue: Queue): Progress {
+    try {
+      return this.#step(command, queue);
+    } catch (error) {
+      command.fail(error);
+      return 'done';
+    }
+  }
+
+  #noteSubmitted(sequence: number): void {
+    this.submitted = sequence;
+    if (this.scheduler.lost) {
+      this.#timeline.skipTo(sequence);
+      return;
+    }
+    if (this.#timeline.unmarkedEntries >= ENTRIES_PER_MARK) {
+      this.poll();
+      this.#timeline.next();
+      this.flush();
+    }
+    if (this.#submitListeners.size === 0) return;
+    const listeners = this.#submitListeners.get(sequence) ?? [];
+    this.#submitListeners.delete(sequence);
+    for (const listener of listeners) listener();
+  }
+
+  #canSubmit(): boolean {
+    if (!this.scheduler.backend.accepting) return false;
+    if (!this.#hasRoom()) this.scheduler.refresh();
+    return this.#hasRoom() && !this.scheduler.lost;
+  }
+
+  #hasRoom(): boolean {
+    return this.scheduler.inFlight < SHARED_ENTRIES || this.#timeline.inFlight < OWN_ENTRIES;
+  }
+
+  #awaitRoom(): void {
+    if (!this.scheduler.backend.accepting || this.scheduler.lost) return;
+    this.#timeline.listen(this.#timeline.oldest ?? this.#timeline.next(), this.wake);
+    this.scheduler.follow(this);
+  }
+
+  #takeQueue(): Queue | undefined {
+    if (this.#isTakingQueue) return undefined;
+    const taken = this.scheduler.backend.takeQueue();
+    if (!(taken instanceof Promise)) {
+      this.#queue = taken;
+      return taken;
+    }
+    this.#isTakingQueue = true;
+    taken.then(
+      (queue) => {
+        this.#queue = queue;
+        this.wake();
+      },
+      (error) => {
+        this.#isTakingQueue = false;
+        this.#failBacklog(error);
+        this.#timeline.skipTo(this.issued);
+        this.#notifySubmitted();
+      },
+    );
+    return undefined;
+  }
+
+  #failBacklog(error: unknown): void {
+    for (let command = this.#backlog.shift(); command; command = this.#backlog.shift()) command.fail(error);
+    this.submitted = this.issued;
+  }
+
+  #notifySubmitted(): void {
+    const listeners = [...this.#submitListeners.values()].flat();
+    this.#submitListeners.clear();
+    for (const listener of listeners) listener(this.scheduler.lost);
+  }
+}

@@ -1,0 +1,119 @@
+import type { Queue } from '../base/backend.js';
+import type { Region } from './allocation.js';
+import type { Failure, Job } from './job.js';
+import type { Command, Lane, Progress } from './lane.js';
+
+/**
+ * A command that touches memory. It is ordered after conflicting work on other lanes, and passes
+ * failure on: if it cannot run, or would read spoilt bytes, what it should have written is spoilt.
+ */
+export abstract class Operation implements Command {
+  entries = 1;
+  isQuick = true;
+  isOpenEnded = false;
+  lane: Lane;
+  job: Job | undefined;
+  readonly reads: Region[];
+  readonly writes: Region[];
+  /** Some of it is with the driver, so dropping the rest leaves a half-written result. */
+  protected hasStarted = false;
+  #hasFailed = false;
+
+  constructor(lane: Lane, job: Job | undefined, reads: Region[], writes: Region[]) {
+    this.lane = lane;
+    this.job = job;
+    this.reads = reads;
+    this.writes = writes;
+  }
+
+  protected abstract submit(queue: Queue): Progress;
+
+  /** Whether it sets every byte that it writes, whatever was there. Otherwise it may read them too. */
+  protected get overwrites(): boolean {
+    return true;
+  }
+
+  /** True if the object is done with. Without a job, an immediate failure is thrown and changes nothing. */
+  issue(): boolean {
+    const { lane, reads, writes } = this;
+    let isSubmitted = false;
+    try {
+      for (const { allocation } of reads) allocation.usage.order(lane, allocation.isExclusive);
+      for (const { allocation } of writes) allocation.usage.order(lane, true);
+      isSubmitted = lane.issue(this);
+    } catch (error) {
+      if (!this.job) throw error;
+      this.fail(error);
+    }
+    for (const { allocation } of reads) allocation.usage.note(lane, allocation.isExclusive);
+    for (const { allocation } of writes) allocation.usage.note(lane, true);
+    return isSubmitted && !this.#hasFailed;
+  }
+
+  step(queue: Queue): Progress {
+    const failure = this.job?.failure ?? this.#inheritedFailure();
+    if (failure) {
+      if (this.hasStarted || !failure.isAbort) this.fail(failure.error);
+      return 'done';
+    }
+    const progress = this.submit(queue);
+    if (progress === 'more') this.hasStarted = true;
+    if (progress === 'done' && this.overwrites) for (const region of this.writes) region.repair();
+    return progress;
+  }
+
+  fail(error: unknown): void {
+    if (this.#hasFailed) return;
+    this.#hasFailed = true;
+    for (const region of this.writes) region.spoil(error);
+    const { scheduler } = this.lane;
+    if (this.job) this.job.fail(error);
+    else if (!scheduler.lost) scheduler.failures.add(this.lane, error);
+  }
+
+  #inheritedFailure(): Failure | undefined {
+    const damage = findDamage(this.reads) ?? (this.overwrites ? undefined : findDamage(this.writes));
+    return damage && { error: damage.error, isAbort: false };
+  }
+}
+
+function findDamage(regions: readonly Region[]): Region['damage'] {
+  for (const region of regions) if (region.allocation.damage && region.damage) return region.damage;
+  return undefined;
+}
+
+export class Fill extends Operation {
+  readonly #target: Region;
+  readonly #pattern: DataView;
+
+  /** Without a pattern, it fills with zeros. */
+  constructor(lane: Lane, job: Job | undefined, target: Region, pattern = ZERO_BYTE) {
+    super(lane, job, [], [target]);
+    this.entries = 2;
+    this.#target = target;
+    this.#pattern = pattern;
+  }
+
+  protected submit(queue: Queue): Progress {
+    queue.fill(this.#target, this.#pattern);
+    return 'done';
+  }
+}
+
+const ZERO_BYTE: DataView = new DataView(new ArrayBuffer(1));
+
+export class Copy extends Operation {
+  readonly #target: Region;
+  readonly #source: Region;
+
+  constructor(lane: Lane, target: Region, source: Region) {
+    super(lane, undefined, [source], [target]);
+    this.#target = target;
+    this.#source = source;
+  }
+
+  protected submit(queue: Queue): Progress {
+    queue.copy(this.#target, this.#source);
+    return 'done';
+  }
+}

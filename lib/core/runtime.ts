@@ -1,0 +1,191 @@
+import type { Backend } from '../base/backend.js';
+import { finishAll, ignore, type Releasable } from '../base/cleanup.js';
+import { OffloadError } from '../base/errors.js';
+import type { Block, FenceTest } from '../memory/block-cache.js';
+import { MemoryPool } from '../memory/memory-pool.js';
+import { Staging } from '../memory/staging.js';
+import { HostMemory } from './host-memory.js';
+import type { Job } from './job.js';
+import { Lane } from './lane.js';
+import { Scheduler } from './scheduler.js';
+import type { Usage } from './usage.js';
+
+/** Past this many, concurrent `run` calls share lanes, and with them their device memory. */
+const MOST_BORROWED_LANES = 32;
+
+/**
+ * What a device and each of its children hold. The runtime never refers back to it, so when all of them
+ * have been collected, the runtime can be closed.
+ */
+export interface Session {
+  readonly runtime: Runtime;
+}
+
+/** Everything that one open of a device owns. */
+export class Runtime implements Releasable {
+  readonly backend: Backend;
+  readonly scheduler: Scheduler;
+  readonly pool: MemoryPool<Usage>;
+  readonly staging: Staging;
+  readonly hostMemory = new HostMemory(this);
+  readonly defaultLane: Lane;
+  /** Children that closing must release. */
+  readonly children = new Set<Releasable>();
+  readonly #borrowedLanes: Lane[] = [];
+  readonly #calls = new Set<Promise<unknown>>();
+  readonly #frees = new Set<Promise<unknown>>();
+  #closing: Promise<void> | undefined;
+
+  constructor(backend: Backend, memoryLimit: number, onLost: (error: OffloadError) => void) {
+    this.backend = backend;
+    this.scheduler = new Scheduler(backend);
+    this.pool = new MemoryPool(backend, this.scheduler, memoryLimit, backend.info.totalMemory);
+    this.staging = new Staging((bytes) => backend.allocateHost('pinned', bytes));
+    this.defaultLane = new Lane(this.scheduler);
+    this.scheduler.onProgress = () => this.pool.wake();
+    this.scheduler.onLost = (error) => {
+      // The CPU faults on managed pages that a dead context still holds.
+      this.hostMemory.releaseAll('managed');
+      queueMicrotask(() => onLost(error));
+    };
+  }
+
+  checkOpen(): void {
+    if (this.#closing)
+      throw new OffloadError('DISPOSED', `The device ${this.backend.info.id} has been closed`);
+  }
+
+  checkUsable(): void {
+    this.checkOpen();
+    if (this.scheduler.lost) throw this.scheduler.lost;
+  }
+
+  /** A lane for one `run`: an idle one if possible, else the least busy. */
+  borrowLane(): Lane {
+    let best: Lane | undefined;
+    for (const lane of this.#borrowedLanes) {
+      if (lane.isIdle) return lane;
+      if (!best || lane.jobs.size < best.jobs.size) best = lane;
+    }
+    if (best && this.#borrowedLanes.length >= MOST_BORROWED_LANES) return best;
+    const lane = new Lane(this.scheduler);
+    this.#borrowedLanes.push(lane);
+    return lane;
+  }
+
+  /** Gets blocks for a job that must wait for them. If there are none to be had, the job fails. */
+  reserve(
+    job: Job,
+    sizes: number[],
+    isUsable: FenceTest<Usage>,
+    grant: (blocks: Block<Usage>[]) => void,
+  ): void {
+    job.onFailure(() => this.pool.wake());
+    this.pool.reserve({
+      sizes,
+      isUsable,
+      grant,
+      isCancelled: () => job.failure !== undefined,
+      refuse: (error) => job.fail(error),
+    });
+  }
+
+  /** Waits for the work issued so far on one lane, or on all, and reports what nobody else has been told. */
+  synchronize(only?: Lane): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.checkUsable();
+      this.#whenFinished(only ? [only] : this.scheduler.lanes, () => {
+        try {
+          if (this.scheduler.lost) throw this.scheduler.lost;
+          this.scheduler.failures.report(only);
+          resolve();
+        } catch (error) {
+          reject(error);
+        }
+      });
+    });
+  }
+
+  /** Runs a background call of the user's, which closing then waits for. */
+  async call<T>(start: () => Promise<T>): Promise<T> {
+    this.checkUsable();
+    const call = start();
+    track(this.#calls, call);
+    return call;
+  }
+
+  /**
+   * Frees something once the work issued so far has ended. That covers the work that uses it, and the
+   * driver would make every stream wait for the rest anyway.
+   */
+  freeLater(free: () => Promise<void>): void {
+    const done = this.scheduler.drained().then(free);
+    track(this.#frees, done);
+    done.catch((error) => this.scheduler.failures.add(undefined, error));
+  }
+
+  async trim(): Promise<void> {
+    await this.#finished();
+    await Promise.all(this.#frees);
+    await this.pool.trim();
+    await this.staging.trim();
+  }
+
+  close(): Promise<void> {
+    if (this.#closing) return this.#closing.catch(ignore);
+    this.#closing = this.#shutDown();
+    return this.#closing;
+  }
+
+  release(): void {
+    this.close().catch(ignore);
+  }
+
+  #whenFinished(lanes: Iterable<Lane>, listener: () => void): void {
+    let pending = 1;
+    const arrive = () => {
+      if (--pending === 0) listener();
+    };
+    for (const lane of lanes) {
+      if (lane.isIdle) continue;
+      pending += 1 + lane.jobs.size;
+      for (const job of lane.jobs) void job.ended().then(arrive);
+      lane.whenReached(lane.issued, arrive);
+    }
+    arrive();
+  }
+
+  #finished(): Promise<void> {
+    return new Promise((resolve) => this.#whenFinished(this.scheduler.lanes, resolve));
+  }
+
+  async #shutDown(): Promise<void> {
+    await Promise.all(this.#calls);
+    await this.#finished();
+    try {
+      await finishAll([
+        // A job that was given up may have issued work while the first wait was under way.
+        () => this.scheduler.drained(),
+        () => this.scheduler.lost && this.backend.drain(),
+        () => {
+          this.hostMemory.releaseAll();
+          for (const child of this.children) child.release();
+          return Promise.all(this.#frees);
+        },
+        () => this.pool.close(),
+        () => this.staging.trim(true),
+        () => this.backend.close(),
+        () => this.scheduler.failures.reportUnheard(),
+      ]);
+    } catch (error) {
+      // A lost device refuses its clean-up too, and `lost` already tells why.
+      if (!this.scheduler.lost) throw error;
+    }
+  }
+}
+
+/** Keeps a promise that never rejects in `pending` until `work` has settled. */
+function track(pending: Set<Promise<unknown>>, work: Promise<unknown>): void {
+  const settled: Promise<unknown> = work.catch(ignore).then(() => pending.delete(settled));
+  pending.add(settled);
+}

@@ -1,0 +1,121 @@
+import { performance } from 'node:perf_hooks';
+import { setImmediate } from 'node:timers';
+import type { Backend } from '../base/backend.js';
+import { ignore } from '../base/cleanup.js';
+import { hasCode, OffloadError } from '../base/errors.js';
+import { Fifo } from '../base/fifo.js';
+import type { Activity } from '../memory/memory-pool.js';
+import { FailureLog } from './failure-log.js';
+import type { Lane } from './lane.js';
+
+/** Work for the JS thread, done a slice at a time. */
+export interface Task {
+  isScheduled: boolean;
+  /** Starts nothing new after `deadline`, and never throws. */
+  runSlice(deadline: number): void;
+}
+
+/** All of a device's tasks share this much of each loop turn, plus the slice under way. */
+const TURN_MS = 0.4;
+/** Polling from the loop answers in a microsecond and a thread in tens, so short waits are polled. */
+const POLL_MS = 0.1;
+
+/** Shares the event loop among one device's lanes, and notices their progress. Idle, it does nothing. */
+export class Scheduler implements Activity {
+  readonly backend: Backend;
+  readonly lanes = new Set<Lane>();
+  readonly failures = new FailureLog();
+  lost: OffloadError | undefined;
+  /** Entries in the driver's queues, over all lanes. */
+  inFlight = 0;
+  onProgress: () => void = ignore;
+  onLost: (error: OffloadError) => void = ignore;
+  readonly #tasks = new Fifo<Task>();
+  readonly #awaited = new Set<Lane>();
+  #hasTurn = false;
+  #wasActive = false;
+  #pollUntil = 0;
+
+  constructor(backend: Backend) {
+    this.backend = backend;
+    backend.observe({
+      onAccepting: () => {
+        for (const lane of this.lanes) if (lane.hasBacklog) this.schedule(lane);
+      },
+      onLost: (error) => this.lose(error),
+    });
+  }
+
+  schedule(task: Task): void {
+    if (task.isScheduled) return;
+    task.isScheduled = true;
+    this.#tasks.push(task);
+    this.#requestTurn();
+  }
+
+  /** Follows the lane's progress for as long as anything waits on it. */
+  follow(lane: Lane): void {
+    this.#awaited.add(lane);
+    this.#requestTurn();
+  }
+
+  refresh(): void {
+    for (const lane of this.lanes) lane.refresh();
+  }
+
+  isQuiet(): boolean {
+    if (this.#tasks.first) return false;
+    for (const lane of this.lanes) if (lane.isMoving) return false;
+    return true;
+  }
+
+  /** Resolves when all work issued so far has ended, however it ends. */
+  async drained(): Promise<void> {
+    await Promise.all(Array.from(this.lanes, (lane) => lane.reached(lane.issued)));
+  }
+
+  /** Ends all work for good. Also used when progress cannot be tracked, since no wait could then end. */
+  lose(cause: unknown): void {
+    if (this.lost) return;
+    const details = cause instanceof OffloadError ? { call: cause.call, status: cause.status } : {};
+    const error = hasCode(cause, 'DEVICE_LOST')
+      ? cause
+      : new OffloadError('DEVICE_LOST', `Lost track of the device's work: ${(cause as Error).message}`, {
+          ...details,
+          cause,
+        });
+    this.lost = error;
+    for (const lane of this.lanes) lane.abandon(error);
+    this.onLost(error);
+  }
+
+  #requestTurn(): void {
+    this.#wasActive = true;
+    if (this.#hasTurn) return;
+    this.#hasTurn = true;
+    setImmediate(this.#turn);
+  }
+
+  readonly #turn = (): void => {
+    for (const lane of this.#awaited) {
+      if (lane.poll()) this.#wasActive = true;
+      if (!lane.isAwaited) this.#awaited.delete(lane);
+    }
+
+    let now = performance.now();
+    const deadline = now + TURN_MS;
+    while (this.#tasks.first && now < deadline) {
+      const task = this.#tasks.shift() as Task;
+      task.isScheduled = false;
+      task.runSlice(deadline);
+      now = performance.now();
+      this.#wasActive = true;
+    }
+
+    if (this.#wasActive) this.#pollUntil = now + POLL_MS;
+    this.#wasActive = false;
+    this.#hasTurn = this.#tasks.first !== undefined || (this.#awaited.size > 0 && now < this.#pollUntil);
+    if (this.#hasTurn) setImmediate(this.#turn);
+    else for (const lane of this.#awaited) lane.watch();
+  };
+}

@@ -1,0 +1,181 @@
+// Plain arrays cross through pinned slots, a slice at a time. The array is touched only inside a call on
+// the JS thread, and looked up afresh for each slice, so detaching or shrinking it is safe at any time.
+
+import type { HostAccess, Queue } from '../base/backend.js';
+import { Fifo } from '../base/fifo.js';
+import type { SlotPool, Staging } from '../memory/staging.js';
+import type { Region } from './allocation.js';
+import type { Job } from './job.js';
+import type { Lane, Progress } from './lane.js';
+import { Operation } from './operation.js';
+import type { Task } from './scheduler.js';
+
+/** Bytes of a caller's array. */
+export interface HostRange {
+  readonly buffer: ArrayBufferLike;
+  readonly byteOffset: number;
+  readonly byteLength: number;
+  /** What messages call the array. */
+  readonly label: string;
+}
+
+/** Enough to keep the bus busy while the next slice is copied. */
+const SLOTS_PER_TRANSFER = 4;
+
+/** By lane, the downloads that are past the FIFO but have not yet reached their arrays. */
+const undelivered = new WeakMap<Lane, Set<StagedDownload>>();
+
+abstract class StagedTransfer extends Operation {
+  declare job: Job;
+  readonly range: HostRange;
+  protected readonly region: Region;
+  protected readonly host: HostAccess;
+  /** Bytes that are with the driver. */
+  protected position = 0;
+  readonly #slots: SlotPool;
+  #slotsHeld = 0;
+
+  constructor(job: Job, staging: Staging, region: Region, range: HostRange, isUpload: boolean) {
+    super(job.lane, job, isUpload ? [] : [region], isUpload ? [region] : []);
+    this.region = region;
+    this.range = range;
+    this.host = job.lane.scheduler.backend.host;
+    this.#slots = staging.poolFor(range.byteLength);
+    this.isQuick = this.#slots === staging.small;
+  }
+
+  /** Submits at most `bytes` through the slot, and returns how many it did. */
+  protected abstract submitSlice(queue: Queue, slot: number, bytes: number): number;
+
+  protected submit(queue: Queue): Progress {
+    if (this.#slotsHeld >= SLOTS_PER_TRANSFER || (!this.hasStarted && this.#mustWaitToStart()))
+      return 'blocked';
+    const slot = this.#slots.take();
+    if (slot === undefined) {
+      this.#slots.whenFree((error) => (error ? this.job.fail(error) : this.lane.wake()));
+      return 'blocked';
+    }
+    this.#slotsHeld++;
+    try {
+      const bytes = Math.min(this.#slots.slotSize, this.range.byteLength - this.position);
+      this.position += this.submitSlice(queue, slot, bytes);
+    } catch (error) {
+      this.releaseSlot(slot);
+      throw error;
+    }
+    if (!this.isQuick) this.lane.flush();
+    return this.position < this.range.byteLength ? 'more' : 'done';
+  }
+
+  protected releaseSlot(slot: number): void {
+    this.#slots.release(slot);
+    if (this.#slotsHeld-- === SLOTS_PER_TRANSFER) this.lane.wake();
+  }
+
+  protected bytesAt(offset: number, length: number): Uint8Array {
+    const { buffer, byteOffset, label } = this.range;
+    if (byteOffset + offset + length > buffer.byteLength) {
+      throw new TypeError(`${label} was detached or shrunk before its copy had finished`);
+    }
+    return new Uint8Array(buffer, byteOffset + offset, length);
+  }
+
+  #mustWaitToStart(): boolean {
+    const { lane, range } = this;
+    // Slots parked behind a long kernel would starve every other stream.
+    if (lane.isBehindOpenEndedWork && (!this.isQuick || this.#slots.isScarce)) {
+      lane.whenReached(lane.submitted, lane.wake);
+      return true;
+    }
+    for (const earlier of undelivered.get(lane) ?? []) {
+      if (!overlap(earlier.range, range)) continue;
+      earlier.isBlockingLane = true;
+      return true;
+    }
+    return false;
+  }
+}
+
+function overlap(a: HostRange, b: HostRange): boolean {
+  return (
+    a.buffer === b.buffer &&
+    a.byteOffset < b.byteOffset + b.byteLength &&
+    b.byteOffset < a.byteOffset + a.byteLength
+  );
+}
+
+export class StagedUpload extends StagedTransfer {
+  constructor(job: Job, staging: Staging, target: Region, source: HostRange) {
+    super(job, staging, target, source, true);
+  }
+
+  protected submitSlice(queue: Queue, slot: number, bytes: number): number {
+    const copied = this.host.copyFromArray(this.bytesAt(this.position, bytes), slot);
+    queue.upload(this.region.part(this.position, copied), slot);
+    this.lane.afterNextMark(() => this.releaseSlot(slot));
+    return copied;
+  }
+}
+
+interface Slice {
+  readonly slot: number;
+  readonly start: number;
+  readonly bytes: number;
+  delivered: number;
+}
+
+export class StagedDownload extends StagedTransfer implements Task {
+  isScheduled = false;
+  isBlockingLane = false;
+  readonly #arrived = new Fifo<Slice>();
+  #slicesPending = 0;
+
+  constructor(job: Job, staging: Staging, source: Region, target: HostRange) {
+    super(job, staging, source, target, false);
+  }
+
+  protected submitSlice(queue: Queue, slot: number, bytes: number): number {
+    const { lane } = this;
+    const slice = { slot, start: this.position, bytes, delivered: 0 };
+    queue.download(this.region.part(slice.start, bytes), slot);
+    this.job.beginPart();
+    if (this.#slicesPending++ === 0) {
+      if (!undelivered.get(lane)?.add(this)) undelivered.set(lane, new Set([this]));
+    }
+    lane.afterNextMark((lost) => {
+      if (lost) {
+        this.#finish(slice);
+        return;
+      }
+      this.#arrived.push(slice);
+      lane.scheduler.schedule(this);
+    });
+    return bytes;
+  }
+
+  runSlice(): void {
+    const slice = this.#arrived.first as Slice;
+    try {
+      if (!this.job.failure) {
+        const rest = this.bytesAt(slice.start + slice.delivered, slice.bytes - slice.delivered);
+        slice.delivered += this.host.copyIntoArray(rest, slice.slot + slice.delivered);
+      }
+    } catch (error) {
+      this.job.fail(error);
+    }
+    if (this.job.failure || slice.delivered === slice.bytes) {
+      this.#arrived.shift();
+      this.#finish(slice);
+    }
+    if (this.#arrived.first) this.lane.scheduler.schedule(this);
+  }
+
+  #finish(slice: Slice): void {
+    this.releaseSlot(slice.slot);
+    if (--this.#slicesPending === 0) {
+      undelivered.get(this.lane)?.delete(this);
+      if (this.isBlockingLane) this.lane.wake();
+    }
+    this.job.endPart();
+  }
+}

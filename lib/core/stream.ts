@@ -1,0 +1,225 @@
+import type { Marker, Queue } from '../base/backend.js';
+import { checkOptions, checkSignal, wrongType } from '../base/check.js';
+import { type Releasable, releaseNow, releaseWhenCollected } from '../base/cleanup.js';
+import { disposedError } from '../base/errors.js';
+import { orderAfter } from './dependency.js';
+import { rejecting } from './job.js';
+import { type Command, Lane, type Progress } from './lane.js';
+import type { Runtime, Session } from './runtime.js';
+
+/** Where work goes. Without a stream, it goes to the device's default one. */
+export interface On {
+  stream?: Stream | undefined;
+}
+
+export interface Wait extends On {
+  /** Drops the work that has not been submitted. Running kernels finish. */
+  signal?: AbortSignal | undefined;
+}
+
+const ON_KEYS = ['stream'];
+export const WAIT_KEYS = ['stream', 'signal'];
+
+export function resolveOn(runtime: Runtime, method: string, options: On | undefined): Lane {
+  checkPlacement(method, options, ON_KEYS);
+  return Stream.laneOf(options?.stream, runtime) ?? runtime.defaultLane;
+}
+
+export function resolveWait(
+  runtime: Runtime,
+  method: string,
+  options: Wait | undefined,
+  keys = WAIT_KEYS,
+): { lane: Lane; signal: AbortSignal | undefined } {
+  checkPlacement(method, options, keys);
+  const signal = checkSignal(options?.signal);
+  return { signal, lane: Stream.laneOf(options?.stream, runtime) ?? runtime.defaultLane };
+}
+
+function checkPlacement(method: string, options: unknown, keys: readonly string[]): void {
+  if (options instanceof Stream) throw wrongType(`The options of ${method}`, 'written { stream }', options);
+  checkOptions(method, options, keys);
+}
+
+export function foreignError(what: string, owner: Runtime, user: Runtime): TypeError {
+  const [own, wanted] = [owner.backend.info.id, user.backend.info.id];
+  const which = own === wanted ? `another open of ${own}` : `${own}, not ${wanted}`;
+  return new TypeError(`${what} belongs to another device: ${which}`);
+}
+
+/** A queue of work that runs in order, and alongside other streams. */
+export class Stream implements Disposable {
+  readonly #session: Session;
+  readonly #lane: Lane;
+  #isDisposed = false;
+
+  /** @internal */
+  constructor(session: Session) {
+    this.#session = session;
+    this.#lane = new Lane(session.runtime.scheduler);
+    releaseWhenCollected(this, this.#lane);
+  }
+
+  /** @internal */
+  static laneOf(value: unknown, runtime: Runtime): Lane | undefined {
+    if (value === undefined) return undefined;
+    if (!(value instanceof Object && #lane in value)) throw wrongType('stream', 'a Stream', value);
+    if (value.#session.runtime !== runtime) throw foreignError('The stream', value.#session.runtime, runtime);
+    return value.#usableLane();
+  }
+
+  /** Whether everything given to it has ended. */
+  get done(): boolean {
+    this.#lane.refresh();
+    return this.#lane.isIdle;
+  }
+
+  /** Waits for the work given so far. Rejects with the first failure that nothing was awaiting. */
+  synchronize(): Promise<void> {
+    return rejecting(() => this.#session.runtime.synchronize(this.#usableLane()));
+  }
+
+  /** An event that is done when the work given so far is. */
+  record(): Event {
+    this.#session.runtime.checkUsable();
+    return new Event(this.#session, this.#usableLane());
+  }
+
+  /** Makes this stream's later work wait for the event. It does not block. */
+  wait(event: Event): void {
+    const { runtime } = this.#session;
+    runtime.checkUsable();
+    const { lane, sequence } = Event.stampOf(event, runtime, 'event');
+    orderAfter(this.#usableLane(), lane, sequence);
+  }
+
+  /** Work already given still runs. */
+  dispose(): void {
+    if (this.#isDisposed) return;
+    this.#isDisposed = true;
+    releaseNow(this.#lane);
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  get [Symbol.toStringTag](): string {
+    return 'Stream';
+  }
+
+  #usableLane(): Lane {
+    if (this.#isDisposed) throw disposedError('The stream');
+    return this.#lane;
+  }
+}
+
+/** The command that takes an event's time. */
+class Stamp implements Command, Releasable {
+  readonly entries = 1;
+  readonly isQuick = true;
+  readonly isOpenEnded = false;
+  readonly lane: Lane;
+  readonly sequence: number;
+  marker: Marker | undefined;
+  error: unknown;
+  #holders = 1;
+
+  constructor(lane: Lane) {
+    this.lane = lane;
+    lane.issue(this);
+    this.sequence = lane.issued;
+    // A mark placed later would also wait for whatever has been issued since.
+    lane.whenSubmitted(this.sequence, () => lane.markerAfter(this.sequence));
+  }
+
+  step(queue: Queue): Progress {
+    if (this.#holders > 0) this.marker = queue.mark(true);
+    return 'done';
+  }
+
+  fail(error: unknown): void {
+    this.error = error;
+  }
+
+  retain(): void {
+    this.#holders++;
+  }
+
+  release(): void {
+    if (--this.#holders === 0) this.marker?.release();
+  }
+
+  async reached(): Promise<Marker> {
+    const failure = (await this.lane.reached(this.sequence)) ?? this.error;
+    if (failure) throw failure;
+    return this.marker as Marker;
+  }
+}
+
+/** A point in a stream. */
+export class Event implements Disposable {
+  readonly #session: Session;
+  readonly #stamp: Stamp;
+  #isDisposed = false;
+
+  /** @internal */
+  constructor(session: Session, lane: Lane) {
+    this.#session = session;
+    this.#stamp = new Stamp(lane);
+    releaseWhenCollected(this, this.#stamp);
+  }
+
+  /** @internal */
+  static stampOf(value: unknown, runtime: Runtime, what: string): Stamp {
+    if (!(value instanceof Object && #stamp in value))
+      throw wrongType(what, 'an Event from stream.record()', value);
+    if (value.#session.runtime !== runtime) throw foreignError('The event', value.#session.runtime, runtime);
+    if (value.#isDisposed) throw disposedError('The event');
+    return value.#stamp;
+  }
+
+  /** Whether the device has passed it. */
+  get done(): boolean {
+    const { lane, sequence } = this.#stamp;
+    lane.refresh();
+    return lane.completed >= sequence;
+  }
+
+  /** Waits until the device has passed it. */
+  synchronize(): Promise<void> {
+    const { runtime } = this.#session;
+    return runtime.call(async () => {
+      await Event.stampOf(this, runtime, 'event').reached();
+    });
+  }
+
+  /** Milliseconds on the device's clock from `start` to this event. It waits for both. */
+  elapsedSince(start: Event): Promise<number> {
+    const { runtime } = this.#session;
+    return runtime.call(async () => {
+      const stamps = [Event.stampOf(start, runtime, 'start'), Event.stampOf(this, runtime, 'event')];
+      for (const stamp of stamps) stamp.retain();
+      try {
+        const [from, to] = await Promise.all(stamps.map((stamp) => stamp.reached()));
+        return (to as Marker).millisecondsSince(from as Marker);
+      } finally {
+        for (const stamp of stamps) stamp.release();
+      }
+    });
+  }
+
+  dispose(): void {
+    if (this.#isDisposed) return;
+    this.#isDisposed = true;
+    releaseNow(this.#stamp);
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  get [Symbol.toStringTag](): string {
+    return 'Event';
+  }
+}

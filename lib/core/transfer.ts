@@ -1,0 +1,65 @@
+import type { Queue } from '../base/backend.js';
+import { Region } from './allocation.js';
+import type { Job } from './job.js';
+import type { Progress } from './lane.js';
+import { Operation } from './operation.js';
+import type { Runtime } from './runtime.js';
+import { type HostRange, StagedDownload, StagedUpload } from './staged-transfer.js';
+
+/** A copy between the device and memory that it can reach itself. */
+class DirectTransfer extends Operation {
+  declare job: Job;
+  readonly #device: Region;
+  readonly #host: Region;
+  readonly #isUpload: boolean;
+
+  constructor(job: Job, device: Region, host: Region, isUpload: boolean) {
+    super(job.lane, job, [isUpload ? host : device], [isUpload ? device : host]);
+    this.#device = device;
+    this.#host = host;
+    this.#isUpload = isUpload;
+  }
+
+  protected submit(queue: Queue): Progress {
+    const address = this.#host.memory + this.#host.offset;
+    if (this.#isUpload) queue.upload(this.#device, address);
+    else queue.download(this.#device, address);
+    this.lane.afterNextMark(this.job.hold());
+    return 'done';
+  }
+
+  override fail(error: unknown): void {
+    super.fail(error);
+    // JavaScript can refill an array unseen, so damage to one could never be known to be repaired.
+    if (!this.#isUpload) this.#host.repair();
+  }
+}
+
+export function rangeOf(array: ArrayBufferView, label: string): HostRange {
+  return { buffer: array.buffer, byteOffset: array.byteOffset, byteLength: array.byteLength, label };
+}
+
+function reachableRegion(runtime: Runtime, range: HostRange): Region | undefined {
+  const allocation = runtime.hostMemory.allocationOf(range.buffer);
+  if (!allocation) return undefined;
+  // A subclass can lie about its extent, and nothing further down checks this path.
+  if (!(range.byteOffset >= 0 && range.byteOffset + range.byteLength <= range.buffer.byteLength)) {
+    throw new RangeError(`${range.label} reaches outside its ArrayBuffer`);
+  }
+  return new Region(allocation, range.byteOffset, range.byteLength);
+}
+
+/** Both sides have the same length, here and in `issueDownload`. */
+export function issueUpload(runtime: Runtime, job: Job, target: Region, source: HostRange): void {
+  if (source.byteLength === 0) return;
+  const direct = reachableRegion(runtime, source);
+  if (direct) new DirectTransfer(job, target, direct, true).issue();
+  else new StagedUpload(job, runtime.staging, target, source).issue();
+}
+
+export function issueDownload(runtime: Runtime, job: Job, source: Region, target: HostRange): void {
+  if (target.byteLength === 0) return;
+  const direct = reachableRegion(runtime, target);
+  if (direct) new DirectTransfer(job, source, direct, false).issue();
+  else new StagedDownload(job, runtime.staging, source, target).issue();
+}

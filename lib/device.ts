@@ -1,0 +1,133 @@
+import type { Backend } from './base/backend.js';
+import { releaseWhenCollected } from './base/cleanup.js';
+import type { DeviceInfo, DeviceLimits } from './base/description.js';
+import type { DType, DTypeOf, TypedArray } from './base/dtype.js';
+import type { OffloadError } from './base/errors.js';
+import {
+  allocate,
+  allocateManaged,
+  allocatePinned,
+  type ManagedBuffer,
+  type PinnedArray,
+  upload,
+} from './core/allocate.js';
+import type { DeviceBuffer } from './core/buffer.js';
+import { rejecting } from './core/job.js';
+import { Module } from './core/module.js';
+import { Runtime, type Session } from './core/runtime.js';
+import { type CompileOptions, compileRequest, type ImageSource, readImages } from './core/sources.js';
+import { type On, resolveOn, Stream, type Wait } from './core/stream.js';
+
+/** In bytes. The first four count this open of the device only. */
+export interface MemoryUsage {
+  /** Held by buffers, rounded up to their size classes. */
+  readonly inUse: number;
+  /** Kept for reuse, which includes what `run` calls in flight are using. */
+  readonly cached: number;
+  /** The most that `inUse` has been. */
+  readonly peak: number;
+  /** Pinned host memory that plain arrays are copied through. */
+  readonly staging: number;
+  /** On the whole device, as the driver reports it. */
+  readonly free: number;
+  readonly total: number;
+}
+
+/** One open of a device, with its own memory pool, limit and streams. */
+export class Device implements AsyncDisposable {
+  readonly info: DeviceInfo;
+  readonly limits: DeviceLimits;
+  readonly #session: Session;
+  readonly #runtime: Runtime;
+
+  /** @internal */
+  constructor(backend: Backend, memoryLimit: number, onLost: (error: OffloadError) => void) {
+    this.info = backend.info;
+    this.limits = Object.freeze({ ...backend.limits, memoryLimit });
+    this.#runtime = new Runtime(backend, memoryLimit, onLost);
+    this.#session = { runtime: this.#runtime };
+    releaseWhenCollected(this.#session, this.#runtime);
+  }
+
+  /** The failure that made the device unusable, once one has been seen. */
+  get lost(): OffloadError | undefined {
+    this.#runtime.scheduler.refresh();
+    return this.#runtime.scheduler.lost;
+  }
+
+  /** Compiles source text or a source file, or takes the result from the disk cache. */
+  compile(source: string | URL, options?: CompileOptions): Promise<Module> {
+    return this.#runtime.call(async () => {
+      const request = await compileRequest(source, options);
+      return new Module(this.#session, await this.#runtime.backend.compile(request));
+    });
+  }
+
+  /** Loads PTX, a cubin or a fatbin, or links several. It needs no toolkit. */
+  load(images: ImageSource | readonly ImageSource[]): Promise<Module> {
+    return this.#runtime.call(async () => {
+      const read = await readImages(images);
+      return new Module(this.#session, await this.#runtime.backend.load(read));
+    });
+  }
+
+  /** A zero-filled buffer. */
+  alloc<T extends DType>(dtype: T, length: number, options?: On): DeviceBuffer<T> {
+    return allocate(this.#session, dtype, length, resolveOn(this.#runtime, 'alloc()', options), true);
+  }
+
+  /** A buffer that holds whatever its memory last held. */
+  allocUnsafe<T extends DType>(dtype: T, length: number): DeviceBuffer<T> {
+    return allocate(this.#session, dtype, length, this.#runtime.defaultLane, false);
+  }
+
+  /** A buffer with a copy of the array. Short of memory, it waits for what work in flight will free. */
+  upload<A extends TypedArray>(array: A, options?: Wait): Promise<DeviceBuffer<DTypeOf<A>>> {
+    return rejecting(() => upload(this.#session, array, options) as Promise<DeviceBuffer<DTypeOf<A>>>);
+  }
+
+  /** A zero-filled array that copies to and from this device at the bus's speed. */
+  allocPinned<T extends DType>(dtype: T, length: number): Promise<PinnedArray<T>> {
+    return allocatePinned(this.#session, dtype, length);
+  }
+
+  /** Zero-filled memory that migrates between host and device as each touches it. */
+  allocManaged<T extends DType>(dtype: T, length: number): Promise<ManagedBuffer<T>> {
+    return allocateManaged(this.#session, dtype, length);
+  }
+
+  stream(): Stream {
+    this.#runtime.checkUsable();
+    return new Stream(this.#session);
+  }
+
+  /** Waits for the work given so far, on every stream. Rejects with the first failure that nothing was awaiting. */
+  synchronize(): Promise<void> {
+    return this.#runtime.synchronize();
+  }
+
+  memory(): MemoryUsage {
+    this.#runtime.checkUsable();
+    const { pool, staging, backend } = this.#runtime;
+    const { inUse, cached, peak } = pool;
+    return { inUse, cached, peak, staging: staging.bytes, ...backend.memoryInfo() };
+  }
+
+  /** Waits for the work given so far, then gives cached and staging memory back to the driver. */
+  trim(): Promise<void> {
+    return this.#runtime.call(() => this.#runtime.trim());
+  }
+
+  /** Waits for the work given so far, then frees everything that was made from this device. */
+  close(): Promise<void> {
+    return this.#runtime.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  get [Symbol.toStringTag](): string {
+    return 'Device';
+  }
+}

@@ -1,0 +1,38 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
+import { loadAddon } from './addon/load.js';
+import type { DeviceInfo } from './base/description.js';
+import type { Device } from './device.js';
+import { Machine, type OpenOptions } from './machine.js';
+
+export type { DeviceInfo, DeviceLimits, KernelAttributes } from './base/description.js';
+export type { DType, TypedArray } from './base/dtype.js';
+export { type ErrorCode, OffloadError } from './base/errors.js';
+export type { ParameterType } from './base/signature.js';
+export type { ManagedBuffer, PinnedArray } from './core/allocate.js';
+export type { DeviceBuffer } from './core/buffer.js';
+export { type Output, output } from './core/host-arguments.js';
+export type { Kernel, LaunchConfig, RunConfig } from './core/kernel.js';
+export type { Module } from './core/module.js';
+export type { KernelParameter } from './core/parameters.js';
+export type { CompileOptions, ImageSource } from './core/sources.js';
+export type { Event, On, Stream, Wait } from './core/stream.js';
+export type { Device, MemoryUsage } from './device.js';
+export type { OpenOptions } from './machine.js';
+
+let machine: Machine | undefined;
+
+function thisMachine(): Machine {
+  machine ??= new Machine(loadAddon());
+  return machine;
+}
+
+/** Every device on this machine. A missing driver just means fewer of them. */
+export async function listDevices(): Promise<DeviceInfo[]> {
+  return thisMachine().list();
+}
+
+/** Opens `'cuda'`, `'cuda:1'` or `'auto'`. With no selector: `GPU_OFFLOAD_DEVICE`, else `'cuda'`. */
+export async function openDevice(selector?: string, options?: OpenOptions): Promise<Device> {
+  return thisMachine().open(selector, options);
+}

@@ -1,0 +1,15 @@
+/** Every block starts on such a boundary, and its size is a multiple of it. */
+export const BLOCK_ALIGNMENT = 256;
+
+const CLASSES_PER_DOUBLING = 8;
+
+export function smallestBlock(bytes: number): number {
+  return Math.ceil(bytes / BLOCK_ALIGNMENT) * BLOCK_ALIGNMENT;
+}
+
+/** Rounds up by at most an eighth, so that requests of similar sizes share blocks. */
+export function sizeClass(bytes: number): number {
+  let step = BLOCK_ALIGNMENT;
+  while (step * 2 * CLASSES_PER_DOUBLING < bytes) step *= 2;
+  return Math.ceil(bytes / step) * step;
+}

@@ -1,0 +1,189 @@
+import { setImmediate } from 'node:timers/promises';
+import { type CudaCalls, LaunchField, type LinkInput, type Out } from '../addon/cuda.js';
+import type { Addon } from '../addon/load.js';
+import type { NvrtcCalls } from '../addon/nvrtc.js';
+import type { SupportCalls } from '../addon/support.js';
+import type { ParameterType } from '../base/signature.js';
+import { answer, contextCalls, deviceCalls } from './mock-calls.js';
+import { MockDevice, type MockDeviceSpec } from './mock-device.js';
+import { headerOf, launchKernel, link, loadModule } from './mock-images.js';
+import { COPY_WORDS, type MockKernel } from './mock-kernels.js';
+import { MockNvrtc } from './mock-nvrtc.js';
+import { MockState } from './mock-state.js';
+import { Refusal, STATUS, type StatusName } from './mock-status.js';
+
+export interface MockOptions {
+  devices?: readonly MockDeviceSpec[] | undefined;
+  /** Such as 13000. */
+  driverVersion?: number | undefined;
+  /** Chooses among the legal orders of work. */
+  seed?: number | undefined;
+  nvrtc?: NvrtcCalls | undefined;
+}
+
+/** Measured on driver 580: these hold the context's lock, which blocks any thread that submits work. */
+const LOCKING = /^cu(Mem(Alloc|HostAlloc|Free|FreeHost)|ModuleLoadDataEx|StreamCreate|CtxSetLimit)$/;
+/** And these wait for every running kernel. A new stream does so only now and then. */
+const DRAINING = /^cu(MemFree(Host)?|Module(LoadDataEx|Unload)|CtxSetLimit|CtxSynchronize)$/;
+
+/** The addon, simulated: a stateful driver with real bytes, whose work ends later and in any legal order. */
+export class MockAddon implements Addon {
+  readonly support: SupportCalls;
+  readonly cuda: CudaCalls;
+  readonly nvrtc: NvrtcCalls;
+  readonly state: MockState;
+  /** The name of every driver call made, in order. */
+  readonly calls: string[] = [];
+  /** The files that `open` accepts. Undefined for any. */
+  libraries: readonly string[] | undefined;
+  #faults: { matches: (call: string) => boolean; status: number; skip: number }[] = [];
+
+  constructor({
+    devices = [{}],
+    driverVersion = 13000,
+    seed = 1,
+    nvrtc = new MockNvrtc(),
+  }: MockOptions = {}) {
+    this.state = new MockState(
+      devices.map((spec, ordinal) => new MockDevice(ordinal, spec, driverVersion, seed)),
+    );
+    this.state.kernels.set('offload_copy_words', COPY_WORDS);
+    this.support = this.state.memory.support();
+    this.nvrtc = nvrtc;
+    this.cuda = this.#driver(driverVersion);
+  }
+
+  /** Runs a function in place of every kernel of that name. */
+  define<const S extends readonly ParameterType[]>(name: string, signature: S, run: MockKernel<S>): void {
+    this.state.kernels.set(name, { signature, run: run as MockKernel });
+  }
+
+  /** Fails one call of that name, or of any with `'*'`, after letting `skip` of them through. */
+  failNext(call: string, status: StatusName = 'CUDA_ERROR_UNKNOWN', skip = 0): void {
+    this.#faults.push({ matches: (name) => call === '*' || call === name, status: STATUS[status], skip });
+  }
+
+  /** Withdraws the faults that have not happened, and says how many there were. */
+  clearFaults(): number {
+    return this.#faults.splice(0).length;
+  }
+
+  #attempt(name: string, body: () => unknown): number {
+    if (!name.startsWith('cuGetError')) {
+      this.calls.push(name);
+      const fault = this.#faults.find((candidate) => candidate.matches(name) && candidate.skip-- === 0);
+      this.#faults = this.#faults.filter((candidate) => candidate !== fault);
+      if (fault) return fault.status;
+    }
+    try {
+      const status = body();
+      return typeof status === 'number' ? status : 0;
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      if (error.misuse) this.state.misuses.push(`${name}: ${error.misuse}`);
+      return error.status;
+    }
+  }
+
+  #inContext(name: string, context: number, body: (device: MockDevice) => void): number {
+    return this.#attempt(name, () => {
+      const device = this.state.inContext(context);
+      if (!device.engine.fault) body(device);
+      return device.engine.fault;
+    });
+  }
+
+  async #inBackground<T>(name: string, context: number, call: () => T): Promise<T> {
+    const device = this.state.devices.find((candidate) => this.state.contextOf(candidate) === context);
+    const locks = device && LOCKING.test(name);
+    if (locks) device.lockedBy = name;
+    await setImmediate();
+    if (DRAINING.test(name)) await device?.engine.until(() => device.engine.isIdle);
+    if (locks) device.lockedBy = undefined;
+    return call();
+  }
+
+  #driver(version: number): CudaCalls {
+    const { state } = this;
+    type Call = (...args: never[]) => unknown;
+    const now: Record<string, Call> = {};
+    const background: Record<string, Call> = {};
+    const expose = (name: string, call: (first: number, ...rest: never[]) => number) => {
+      now[name] = call;
+      background[name] = (first: number, ...rest: never[]) =>
+        this.#inBackground(name, first, () => call(first, ...rest));
+    };
+    for (const [name, call] of Object.entries<(first: never, ...rest: never[]) => void>(
+      deviceCalls(state, version),
+    )) {
+      expose(name, (first, ...rest) => this.#attempt(name, () => void call(first as never, ...rest)));
+    }
+    for (const [name, call] of Object.entries<(device: MockDevice, ...rest: never[]) => void>(
+      contextCalls(state),
+    )) {
+      expose(name, (context, ...rest) => this.#inContext(name, context, (device) => call(device, ...rest)));
+    }
+    return {
+      ...now,
+      ...this.#otherCalls(),
+      background: { ...background, ...this.#imageCalls() },
+    } as CudaCalls;
+  }
+
+  #otherCalls() {
+    const { state } = this;
+    return {
+      open: async (file: string) => {
+        const isFound = this.libraries?.includes(file) ?? true;
+        return isFound
+          ? { path: file, error: '' }
+          : { path: '', error: `${file}: cannot open shared object file` };
+      },
+      cuDeviceGetName: (ordinal: number, out: Out<string>) =>
+        this.#attempt('cuDeviceGetName', () => answer(out, state.device(ordinal).name)),
+      cuDeviceGetUuid: (ordinal: number, out: Out<Uint8Array>) =>
+        this.#attempt('cuDeviceGetUuid', () => answer(out, new Uint8Array(16).fill(ordinal))),
+      cuModuleEnumerateFunctions: (context: number, module: number, count: number, out: Out) =>
+        this.#inContext('cuModuleEnumerateFunctions', context, (device) =>
+          answer(out, ...[...state.get('module', device, module).kernels.values()].slice(0, count)),
+        ),
+      cuLaunchKernel: (packet: Uint8Array) =>
+        this.#inContext('cuLaunchKernel', headerOf(packet)[LaunchField.context] as number, (device) =>
+          launchKernel(state, device, packet),
+        ),
+      watchEvent: async (context: number, handle: number) => {
+        const device = state.inContext(context);
+        const event = state.get('event', device, handle);
+        event.watchers++;
+        await device.engine.until(() => event.recorded?.state === 'done');
+        await setImmediate();
+        event.watchers--;
+        return this.cuda.cuEventQuery(context, handle);
+      },
+    };
+  }
+
+  #imageCalls() {
+    return {
+      cuModuleLoadDataEx: (context: number, image: Uint8Array) => {
+        const result = { status: 0, call: 'cuModuleLoadDataEx', log: '', module: 0 };
+        return this.#inBackground(result.call, context, () => {
+          result.status = this.#inContext(result.call, context, (device) => {
+            result.module = loadModule(this.state, device, image);
+          });
+          return result;
+        });
+      },
+      link: (context: number, inputs: readonly LinkInput[]) => {
+        const result = { status: 0, call: 'cuLinkComplete', log: '', cubin: new Uint8Array(0) as Uint8Array };
+        return this.#inBackground(result.call, context, () => {
+          result.status = this.#inContext(result.call, context, (device) => {
+            Object.assign(result, link(device, inputs));
+            if (result.cubin.length === 0) throw new Refusal('CUDA_ERROR_UNKNOWN');
+          });
+          return result;
+        });
+      },
+    };
+  }
+}

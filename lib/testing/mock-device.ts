@@ -1,0 +1,55 @@
+import type { ImageTarget } from '../compile/architecture.js';
+import { MockEngine } from './mock-engine.js';
+
+/** A simulated GPU. Sizes are in bytes. */
+export interface MockDeviceSpec {
+  name?: string;
+  /** Such as `'9.0'`. */
+  computeCapability?: string;
+  totalMemory?: number;
+  multiprocessors?: number;
+}
+
+const KiB = 1024;
+
+/** What an H100 reports, by CUdevice_attribute. */
+// biome-ignore format: a table
+const ATTRIBUTES: Readonly<Record<number, number>> = {
+  1: 1024, 2: 1024, 3: 1024, 4: 64, 5: 2 ** 31 - 1, 6: 65535, 7: 65535, 8: 48 * KiB, 9: 64 * KiB, 10: 32,
+  11: 2 ** 31 - 1, 12: 65536, 13: 1980000, 14: 512, 15: 1, 17: 0, 18: 0, 19: 1, 20: 0, 31: 1, 32: 1, 33: 0,
+  34: 0, 36: 2619000, 37: 5120, 38: 50 * KiB * KiB, 39: 2048, 40: 3, 41: 1, 50: 0, 81: 228 * KiB, 82: 65536,
+  83: 1, 84: 0, 89: 1, 90: 1, 95: 1, 97: 227 * KiB,
+};
+
+export const MAX_SHARED_BYTES = ATTRIBUTES[97] as number;
+
+const defaultLimits = () => [KiB, KiB * KiB, 8 * KiB * KiB];
+
+export class MockDevice {
+  readonly ordinal: number;
+  readonly name: string;
+  readonly totalMemory: number;
+  readonly target: ImageTarget;
+  readonly attributes: Readonly<Record<number, number>>;
+  readonly engine: MockEngine;
+  /** How many times the primary context is retained. */
+  retains = 0;
+  /** By CUlimit. */
+  limits = defaultLimits();
+  /** The background call that holds the context's lock. */
+  lockedBy: string | undefined;
+
+  constructor(ordinal: number, spec: MockDeviceSpec, driverVersion: number, seed: number) {
+    const [major = 9, minor = 0] = spec.computeCapability?.split('.').map(Number) ?? [];
+    this.ordinal = ordinal;
+    this.name = spec.name ?? 'Mock GPU';
+    this.totalMemory = spec.totalMemory ?? 16 * KiB ** 3;
+    this.target = { major, minor, driverVersion };
+    this.attributes = { ...ATTRIBUTES, 16: spec.multiprocessors ?? 132, 75: major, 76: minor };
+    this.engine = new MockEngine(seed + ordinal);
+  }
+
+  release(): void {
+    if (--this.retains === 0) this.limits = defaultLimits();
+  }
+}

@@ -1,0 +1,102 @@
+// Loading, linking and launching on the mock. Images are read for their names and layouts only.
+
+import { LAUNCH_HEADER_BYTES, LaunchField, type LinkInput } from '../addon/cuda.js';
+import type { Triple } from '../base/backend.js';
+import { type CheckedImage, checkImage } from '../compile/image.js';
+import { demand } from './mock-calls.js';
+import type { MockDevice } from './mock-device.js';
+import { type MockLaunch, unpack, viewOf } from './mock-kernels.js';
+import type { MockModule, MockState } from './mock-state.js';
+import { Refusal } from './mock-status.js';
+
+const DEFAULT_SHARED_BYTES = 48 * 1024;
+
+function read(device: MockDevice, bytes: Uint8Array): CheckedImage {
+  const image = checkImage(bytes, device.target, 'the image');
+  demand(image.format !== 'ptx' || bytes.at(-1) === 0, 'PTX does not end in NUL');
+  return image;
+}
+
+export function loadModule(state: MockState, device: MockDevice, bytes: Uint8Array): number {
+  const image = read(device, bytes);
+  if (image.needsLink) throw new Refusal('CUDA_ERROR_INVALID_PTX', 'the image has not been linked');
+  const module: MockModule = { kernels: new Map(), globals: new Map() };
+  for (const layout of image.kernels ?? []) {
+    const kernel = { module, layout, maxDynamicSharedBytes: DEFAULT_SHARED_BYTES };
+    module.kernels.set(layout.symbol, state.create('function', device, kernel));
+  }
+  for (const { symbol, name, size } of image.globals) {
+    module.globals.set(symbol, { name, block: state.memory.allocate('global', device.ordinal, size) });
+  }
+  return state.create('module', device, module);
+}
+
+/** Links PTX by joining it. The result is PTX too, which the library tells from a cubin by its contents. */
+export function link(device: MockDevice, inputs: readonly LinkInput[]): { log: string; cubin?: Uint8Array } {
+  if (inputs.some(({ bytes }) => read(device, bytes).format !== 'ptx'))
+    return { log: 'the mock links only PTX' };
+  const joined = inputs
+    .map(({ bytes }) => Buffer.from(bytes.subarray(0, -1)).toString())
+    .map((text, index) => (index === 0 ? text : text.replace(/^\.(version|target|address_size) .*$/gm, '')))
+    .join('\n');
+  const missing: string[] = [];
+  const resolved = joined.replace(/\.extern \.func\s*(?:\([^)]*\))?\s*([\w$]+)[^;]*;/g, (_, name: string) => {
+    const defined = [...joined.matchAll(/\.visible \.func\s*(?:\([^)]*\))?\s*([\w$]+)/g)];
+    if (!defined.some((match) => match[1] === name)) missing.push(name);
+    return '';
+  });
+  if (missing.length === 0) return { log: '', cubin: Buffer.from(resolved) };
+  return { log: missing.map((name) => `error   : Undefined reference to '${name}'`).join('\n') };
+}
+
+export function headerOf(packet: Uint8Array): Float64Array {
+  return new Float64Array(packet.slice(0, LAUNCH_HEADER_BYTES).buffer);
+}
+
+export function launchKernel(state: MockState, device: MockDevice, packet: Uint8Array): void {
+  const header = headerOf(packet);
+  const field = (index: number) => header[index] as number;
+  const triple = (index: number): Triple => [field(index), field(index + 1), field(index + 2)];
+  const { module, layout, maxDynamicSharedBytes } = state.get('function', device, field(LaunchField.kernel));
+  const launch: MockLaunch = {
+    grid: triple(LaunchField.grid),
+    block: triple(LaunchField.block),
+    sharedBytes: field(LaunchField.sharedBytes),
+    global(name, dtype) {
+      const block = [...module.globals.values()].find((global) => global.name === name)?.block;
+      if (!block) throw new Refusal('CUDA_ERROR_NOT_FOUND');
+      return viewOf(block, block.address, dtype);
+    },
+  };
+  const fits = (extent: readonly number[], firstAttribute: number) =>
+    extent.every((size, axis) => size >= 1 && size <= (device.attributes[firstAttribute + axis] as number));
+  const threads = launch.block[0] * launch.block[1] * launch.block[2];
+  demand(
+    fits(launch.grid, 5) && fits(launch.block, 2) && threads <= 1024,
+    'a launch has impossible dimensions',
+  );
+  demand(
+    launch.sharedBytes <= maxDynamicSharedBytes,
+    'a launch has more shared memory than its kernel allows',
+  );
+  const last = layout.parameters.at(-1);
+  const argumentBytes = last ? last.offset + last.size : 0;
+  demand(field(LaunchField.argumentBytes) === argumentBytes, "a launch's arguments have the wrong size");
+
+  const definition = state.kernels.get(layout.name);
+  if (definition?.signature.length !== layout.parameters.length) {
+    throw new Error(
+      `The mock has no JavaScript kernel ${layout.name} with ${layout.parameters.length} parameters`,
+    );
+  }
+  const { blocks, resolve } = unpack(
+    state.memory,
+    layout,
+    definition.signature,
+    packet.subarray(LAUNCH_HEADER_BYTES),
+  );
+  state.submit(device, field(LaunchField.stream), {
+    uses: [module, ...blocks],
+    run: () => definition.run(launch, ...resolve()),
+  });
+}

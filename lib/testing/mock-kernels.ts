@@ -1,0 +1,76 @@
+import type { Triple } from '../base/backend.js';
+import { ARRAY_CLASSES, type ArrayTypes, type DType, elementSize, isDType } from '../base/dtype.js';
+import type { KernelLayout, ParameterLayout, ParameterType } from '../base/signature.js';
+import type { MockBlock, MockMemory } from './mock-memory.js';
+
+/** What a JavaScript kernel knows of its launch. It is called once, for all threads. */
+export interface MockLaunch {
+  readonly grid: Readonly<Triple>;
+  readonly block: Readonly<Triple>;
+  readonly sharedBytes: number;
+  /** A variable of the kernel's module. */
+  global<T extends DType>(name: string, dtype: T): ArrayTypes[T];
+}
+
+/** A pointer arrives as an array from its address to the end of its allocation, and is empty if null. */
+export type MockArgument<P extends ParameterType> = P extends `${'const ' | ''}${infer T extends DType}*`
+  ? ArrayTypes[T]
+  : P extends `${string}*` | 'bytes'
+    ? Uint8Array
+    : P extends DType
+      ? ArrayTypes[P][number]
+      : boolean;
+
+/** A throw faults the device. A returned promise holds the stream until it settles. */
+export type MockKernel<S extends readonly ParameterType[] = readonly ParameterType[]> = (
+  launch: MockLaunch,
+  ...args: { -readonly [I in keyof S]: MockArgument<S[I]> }
+) => unknown;
+
+export interface KernelDefinition {
+  readonly signature: readonly ParameterType[];
+  readonly run: MockKernel;
+}
+
+/** Node 20's typed arrays end at 2^32 elements. */
+const LONGEST_VIEW = 2 ** 31;
+
+export function viewOf<T extends DType>(block: MockBlock, address: number, dtype: T): ArrayTypes[T] {
+  const offset = address - block.address;
+  const length = Math.min(LONGEST_VIEW, Math.floor((block.size - offset) / elementSize(dtype)));
+  return new ARRAY_CLASSES[dtype](block.buffer, offset, length);
+}
+
+/** Reads packed arguments now, as the driver does. Pointers are followed only when `resolve` is called. */
+export function unpack(
+  memory: MockMemory,
+  layout: KernelLayout,
+  signature: readonly ParameterType[],
+  packed: Uint8Array,
+): { blocks: MockBlock[]; resolve: () => MockArgument<ParameterType>[] } {
+  const blocks: MockBlock[] = [];
+  const readers = signature.map((type, index) => {
+    const { offset, size } = layout.parameters[index] as ParameterLayout;
+    const bytes = packed.slice(offset, offset + size);
+    if (type === 'bytes') return () => bytes;
+    if (type === 'bool') return () => bytes[0] !== 0;
+    if (isDType(type)) return () => new ARRAY_CLASSES[type](bytes.buffer)[0] as number | bigint;
+
+    const target = type.replace(/^const |\*$/g, '');
+    const dtype = isDType(target) ? target : 'u8';
+    const address = Number(new BigUint64Array(bytes.buffer)[0]);
+    if (address === 0) return () => new ARRAY_CLASSES[dtype](0);
+    blocks.push(memory.find(address, 0));
+    return () => viewOf(memory.find(address, 0), address, dtype);
+  });
+  return { blocks, resolve: () => readers.map((read) => read()) };
+}
+
+/** The CUDA backend's own kernel. */
+export const COPY_WORDS: KernelDefinition = {
+  signature: ['u32*', 'const u32*', 'u32'],
+  run: ({ grid, block }, target, source, count) => {
+    const words = Math.min(count as number, grid[0] * block[0]);
+    (target as Uint32Array).set((source as Uint32Array).subarray(0, words));
+  },
+};

@@ -1,0 +1,104 @@
+import type { KernelLayout } from '../base/signature.js';
+import type { MockDevice } from './mock-device.js';
+import type { MockStream, Work } from './mock-engine.js';
+import type { KernelDefinition } from './mock-kernels.js';
+import { type MockBlock, MockMemory } from './mock-memory.js';
+import { Refusal } from './mock-status.js';
+
+export interface MockModule {
+  readonly kernels: Map<string, number>;
+  readonly globals: Map<string, { name: string; block: MockBlock }>;
+}
+
+export interface MockFunction {
+  readonly module: MockModule;
+  readonly layout: KernelLayout;
+  maxDynamicSharedBytes: number;
+}
+
+export interface MockEvent {
+  readonly isTimed: boolean;
+  recorded: Work | undefined;
+  watchers: number;
+}
+
+interface Objects {
+  stream: MockStream;
+  event: MockEvent;
+  module: MockModule;
+  function: MockFunction;
+}
+
+const FIRST_CONTEXT = 0x1000;
+const FIRST_HANDLE = 0x5600_0000_0000;
+/** The real driver blocks its caller at this many pending entries. */
+const QUEUE_DEPTH = 1021;
+
+/** What the mock driver knows. */
+export class MockState {
+  readonly devices: readonly MockDevice[];
+  readonly memory = new MockMemory();
+  readonly kernels = new Map<string, KernelDefinition>();
+  /** Calls that a real driver would have refused, blocked on, or let corrupt memory. */
+  readonly misuses: string[] = [];
+  readonly objects = new Map<number, { kind: keyof Objects; device: MockDevice; value: unknown }>();
+  #nextHandle = FIRST_HANDLE;
+
+  constructor(devices: readonly MockDevice[]) {
+    this.devices = devices;
+  }
+
+  device(ordinal: number): MockDevice {
+    const device = this.devices[ordinal];
+    if (!device) throw new Refusal('CUDA_ERROR_INVALID_DEVICE', `there is no device ${ordinal}`);
+    return device;
+  }
+
+  contextOf(device: MockDevice): number {
+    return FIRST_CONTEXT + device.ordinal;
+  }
+
+  inContext(context: number): MockDevice {
+    const device = this.devices[context - FIRST_CONTEXT];
+    if (!device?.retains) throw new Refusal('CUDA_ERROR_INVALID_CONTEXT', 'the context is not retained');
+    return device;
+  }
+
+  create<K extends keyof Objects>(kind: K, device: MockDevice, value: Objects[K]): number {
+    this.#nextHandle += 16;
+    this.objects.set(this.#nextHandle, { kind, device, value });
+    return this.#nextHandle;
+  }
+
+  get<K extends keyof Objects>(kind: K, device: MockDevice, handle: number): Objects[K] {
+    const entry = this.objects.get(handle);
+    if (entry?.kind === kind && entry.device === device) return entry.value as Objects[K];
+    throw new Refusal('CUDA_ERROR_INVALID_HANDLE', `the ${kind} is not a live one of this context`);
+  }
+
+  submit(device: MockDevice, handle: number, work: Omit<Work, 'state'>): Work {
+    const stream = this.get('stream', device, handle);
+    if (device.lockedBy) this.misuses.push(`work was submitted during ${device.lockedBy}, which would block`);
+    if (stream.depth >= QUEUE_DEPTH)
+      this.misuses.push('work was submitted to a full queue, which would block');
+    return device.engine.add(stream, work);
+  }
+
+  checkUnused(device: MockDevice, resource: object, what: string): void {
+    if (device.engine.isUsing(resource)) this.misuses.push(`${what} while pending work was using it`);
+  }
+
+  /** What is still allocated. A faulted context cannot free anything, so it is left out. */
+  leaks(): string[] {
+    const healthy = this.devices.filter((device) => !device.engine.fault);
+    return healthy.flatMap((device) => [
+      ...this.memory.blocks
+        .filter((block) => block.device === device.ordinal && block.kind !== 'global')
+        .map((block) => `${block.size} bytes of ${block.kind} memory`),
+      ...[...this.objects.values()]
+        .filter((entry) => entry.device === device && entry.kind !== 'function')
+        .map((entry) => `a ${entry.kind} handle`),
+      ...(device.retains > 0 ? [`the context of device ${device.ordinal}`] : []),
+    ]);
+  }
+}
