@@ -1,0 +1,57 @@
+// The real addon, on any machine.
+
+import { describe, expect, it } from 'vitest';
+import { loadAddon } from '../../lib/addon/load.js';
+import { asModuleUrl, cleanly, runScript, withLibrary } from '../support/child.js';
+import { hasNvrtc } from '../support/nvrtc.js';
+
+const NO_DRIVER = { GPU_OFFLOAD_LIBCUDA: '/no such folder/libcuda.so.1', GPU_OFFLOAD_DEVICE: '' };
+const REPORT = `await openDevice().catch((error) => console.log(error.code, error.message))`;
+
+describe('the addon', () => {
+  it('says where it looked for a missing driver, and what to install', async () => {
+    const { stdout, code } = await runScript(REPORT, NO_DRIVER);
+    expect(stdout).toMatch(
+      /^NO_DEVICE .*GPU_OFFLOAD_LIBCUDA.*\/no such folder\/libcuda\.so\.1.*Install NVIDIA's driver/s,
+    );
+    expect(code).toBe(0);
+  });
+
+  it('names the symbol that the wrong library lacks', async () => {
+    const { stdout } = await runScript(REPORT, { ...NO_DRIVER, GPU_OFFLOAD_LIBCUDA: 'libm.so.6' });
+    expect(stdout).toContain('libm.so.6: it has no symbol cuInit');
+  });
+
+  it('loads in workers, one after another and at once', async () => {
+    const worker = withLibrary(
+      `process.exitCode = await openDevice().catch((e) => (e.code === 'NO_DEVICE' ? 7 : 1));`,
+    );
+    const script = `
+      import { Worker } from 'node:worker_threads';
+      import { once } from 'node:events';
+      const work = async () => (await once(new Worker(new URL(${JSON.stringify(asModuleUrl(worker))})), 'exit'))[0];
+      console.log([await work(), await work(), ...(await Promise.all([work(), work(), work()]))].join());`;
+    expect(await runScript(script, NO_DRIVER)).toEqual(cleanly('7,7,7,7,7'));
+  });
+
+  it.skipIf(!hasNvrtc)('lets the process exit during a compile', async () => {
+    const script = `
+      import { loadAddon } from './dist/addon/load.js';
+      import { CudaCompiler } from './dist/backends/cuda/compiler.js';
+      const { nvrtc } = loadAddon();
+      const exitSoon = (program) => (setTimeout(() => process.exit(), 10), nvrtc.compile(program));
+      const request = { source: SOURCE, fileName: 'a.cu', defines: {}, headers: {}, includePaths: [], flags: [], kernels: [] };
+      await new CudaCompiler({ open: nvrtc.open, compile: exitSoon }, '/dev/null/none')
+        .compile(request, { major: 9, minor: 0, driverVersion: 13000 });`;
+    expect(await runScript(script)).toEqual(cleanly(''));
+  });
+
+  it('refuses arguments of the wrong kind', () => {
+    const { cuda, support } = loadAddon();
+    expect(() => cuda.cuLaunchKernel(new Uint8Array(8))).toThrow(/no header/);
+    expect(() => cuda.cuLaunchKernel(new Uint8Array(new Float64Array(11).fill(8).buffer))).toThrow(
+      /cut short/,
+    );
+    expect(() => support.copyFromArray([], 0, 1, 1, false)).toThrow(/Uint8Array/);
+  });
+});

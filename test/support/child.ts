@@ -1,0 +1,41 @@
+import { execFile } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { SOURCE } from './kernels.js';
+
+const root = fileURLToPath(new URL('../..', import.meta.url));
+
+/** A module that starts with the built package's exports, and the suite's kernels as `SOURCE`, in scope. */
+export const withLibrary = (body) => `
+  import { listDevices, openDevice, output } from ${JSON.stringify(new URL('../../dist/index.js', import.meta.url))};
+  const SOURCE = ${JSON.stringify(SOURCE)};
+  ${body}`;
+
+export const asModuleUrl = (source) => `data:text/javascript,${encodeURIComponent(source)}`;
+
+/** Runs Node to its end. A process that hangs is killed, which shows as `signal`. */
+export function runNode(args, env = {}) {
+  const options = {
+    cwd: root,
+    env: { ...process.env, NO_COLOR: '1', FORCE_COLOR: undefined, ...env },
+    timeout: 25_000,
+  };
+  return new Promise((resolve) => {
+    const child = execFile(
+      process.execPath,
+      args,
+      { ...options, killSignal: 'SIGKILL' },
+      (_, stdout, stderr) =>
+        resolve({
+          code: child.exitCode,
+          signal: child.signalCode,
+          stdout: stdout.trim(),
+          stderr: stderr.trim(),
+        }),
+    );
+  });
+}
+
+export const runScript = (body, env = {}) =>
+  runNode(['--expose-gc', '--input-type=module', '-e', withLibrary(body)], env);
+
+export const cleanly = (stdout) => ({ code: 0, signal: null, stdout, stderr: '' });

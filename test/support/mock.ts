@@ -1,0 +1,50 @@
+import { mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished } from 'vitest';
+import { Machine } from '../../lib/machine.js';
+import { MockAddon } from '../../lib/testing/mock-addon.js';
+import { defineKernels, SOURCE } from './kernels.js';
+
+// The mock compiler's output must not meet the real one's.
+const cacheDir = mkdtempSync(join(process.env.GPU_OFFLOAD_CACHE_DIR, 'mock-'));
+
+/** A machine of mock devices. When the test ends they are closed, and any leak or misuse fails it. */
+export function mockMachine(options = {}) {
+  const mock = new MockAddon(options);
+  defineKernels(mock);
+  const machine = new Machine(mock);
+  const opened = [];
+  const finish = async () => {
+    mock.clearFaults();
+    for (const device of opened.splice(0)) await device.close();
+    expect(mock.state.misuses).toEqual([]);
+    expect(mock.state.leaks()).toEqual([]);
+  };
+  onTestFinished(finish);
+  return {
+    mock,
+    machine,
+    finish,
+    list: () => machine.list(),
+    async open(selector = 'cuda', openOptions = {}) {
+      const device = await machine.open(selector, { cacheDir, ...openOptions });
+      opened.push(device);
+      return device;
+    },
+  };
+}
+
+/** An open mock device with the suite's kernels compiled. `pause` stops it until its result is called. */
+export async function mockDevice(openOptions = {}, options = {}) {
+  const machine = mockMachine(options);
+  const gpu = await machine.open('cuda', openOptions);
+  const module = await gpu.compile(SOURCE);
+  const { engine } = machine.mock.state.devices[0];
+  const pause = () => {
+    const resume = engine.pause();
+    onTestFinished(resume);
+    return resume;
+  };
+  const count = (call) => machine.mock.calls.filter((name) => name === call).length;
+  return { ...machine, gpu, module, engine, pause, count };
+}
