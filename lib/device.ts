@@ -43,7 +43,7 @@ export class Device implements AsyncDisposable {
   /** @internal */
   constructor(backend: Backend, memoryLimit: number, onLost: (error: OffloadError) => void) {
     this.info = backend.info;
-    this.limits = Object.freeze({ ...backend.limits, memoryLimit });
+    this.limits = Object.freeze({ ...structuredClone(backend.limits), memoryLimit });
     this.#runtime = new Runtime(backend, memoryLimit, onLost);
     this.#session = { runtime: this.#runtime };
     releaseWhenCollected(this.#session, this.#runtime);

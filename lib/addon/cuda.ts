@@ -98,19 +98,6 @@ export interface BackgroundCalls extends InBackground<DeviceCalls & ContextCalls
   link(context: number, inputs: readonly LinkInput[]): Promise<JitResult & { cubin: Uint8Array }>;
 }
 
-/** The doubles at the start of a launch packet. The kernel's packed arguments follow them. */
-export const LaunchField = {
-  context: 0,
-  kernel: 1,
-  stream: 2,
-  grid: 3,
-  block: 6,
-  sharedBytes: 9,
-  argumentBytes: 10,
-} as const;
-
-export const LAUNCH_HEADER_BYTES = 88;
-
 /** The cu* calls. One that this driver lacks answers CUDA_ERROR_NOT_SUPPORTED. */
 export interface CudaCalls extends DeviceCalls, ContextCalls {
   /** The first library that opens serves the whole process. `error` is empty on success. */
@@ -119,6 +106,7 @@ export interface CudaCalls extends DeviceCalls, ContextCalls {
   cuDeviceGetName(device: number, out: Out<string>): Status;
   cuDeviceGetUuid(device: number, out: Out<Uint8Array>): Status;
   cuModuleEnumerateFunctions(context: number, module: number, count: number, out: Out): Status;
+  /** Takes the bytes of a LaunchPacket. */
   cuLaunchKernel(packet: Uint8Array): Status;
   /** Resolves with the first status of cuEventQuery that is not CUDA_ERROR_NOT_READY. */
   watchEvent(context: number, event: number): Promise<Status>;

@@ -18,6 +18,8 @@ export interface SupportCalls {
   copyFromArray: ArrayCopy;
   copyIntoArray: ArrayCopy;
   zero(address: number, bytes: number): Promise<void>;
+  /** The buffer holds only zeros, and nothing touches or detaches it until the promise resolves. */
+  populate(buffer: ArrayBuffer, threads: number): Promise<void>;
   expose(address: number, bytes: number): ExposedMemory;
   /** False if the buffer refuses. */
   detach(buffer: ArrayBuffer): boolean;

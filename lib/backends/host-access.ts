@@ -18,6 +18,7 @@ export function hostAccess(support: SupportCalls): HostAccess {
     copyIntoArray: (array, address) =>
       support.copyIntoArray(array, address, threads, SLICE_MICROSECONDS, array.length >= BYPASS_CACHE_FROM),
     zero: (address, bytes) => support.zero(address, bytes),
+    populate: (buffer) => support.populate(buffer, threads),
     expose: (address, bytes) => support.expose(address, bytes),
     detach: (buffer) => !isDetached(buffer) && support.detach(buffer),
   };

@@ -2,6 +2,7 @@
 
 import type { DeviceInfo, DeviceLimits, KernelAttributes } from './description.js';
 import type { OffloadError } from './errors.js';
+import type { LaunchPacket } from './launch-packet.js';
 import type { CompileRequest, KernelLayout } from './signature.js';
 
 /** Bytes of one device allocation. `memory` is the backend's handle, or 0 if there are no bytes. */
@@ -30,7 +31,8 @@ export interface Queue {
   copy(target: Span, source: Span): void;
   /** The pattern has 1, 2, 4 or 8 bytes, and the target is aligned to it. */
   fill(target: Span, pattern: DataView): void;
-  launch(kernel: BackendKernel, launch: Launch): void;
+  /** The backend keeps nothing of the packet. */
+  launch(kernel: BackendKernel, packet: LaunchPacket): void;
   mark(timed: boolean): Marker;
   waitFor(marker: Marker): void;
   /** Allowed when the backend is not `accepting`. */
@@ -40,20 +42,6 @@ export interface Queue {
 }
 
 export type Triple = [x: number, y: number, z: number];
-
-export interface Geometry {
-  readonly grid: Triple;
-  readonly block: Triple;
-  sharedBytes: number;
-}
-
-/** A checked launch. The backend keeps nothing of it. */
-export interface Launch extends Geometry {
-  /** Arguments passed by value, at their parameters' offsets. Its length is a multiple of 4. */
-  readonly values: DataView;
-  /** By parameter index: the target of each pointer. Other parameters have no entry. */
-  readonly pointers: readonly (Span | undefined)[];
-}
 
 export interface BackendKernel {
   readonly layout: KernelLayout;
@@ -101,6 +89,8 @@ export interface HostAccess {
   copyFromArray(array: Uint8Array, address: number): number;
   copyIntoArray(array: Uint8Array, address: number): number;
   zero(address: number, bytes: number): Promise<void>;
+  /** Maps the pages of a new, zeroed buffer, which nothing may touch or detach meanwhile. */
+  populate(buffer: ArrayBuffer): Promise<void>;
   /** `released` resolves once no ArrayBuffer refers to the memory, which a transfer can delay for good. */
   expose(address: number, bytes: number): { buffer: ArrayBuffer; released: Promise<void> };
   /** True if the memory is now out of JavaScript's reach. */

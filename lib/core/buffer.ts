@@ -25,7 +25,7 @@ import { Job, rejecting } from './job.js';
 import { Copy, Fill } from './operation.js';
 import type { Runtime, Session } from './runtime.js';
 import { foreignError, type On, resolveOn, resolveWait, WAIT_KEYS, type Wait } from './stream.js';
-import { issueDownload, issueUpload, rangeOf } from './transfer.js';
+import { issueDownload, issueUpload, prepareNewArray, rangeOf } from './transfer.js';
 
 const READ_KEYS = ['into', ...WAIT_KEYS];
 
@@ -124,10 +124,13 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
       const { runtime } = this.#session;
       const { lane, signal } = resolveWait(runtime, 'read()', options, READ_KEYS);
       const region = this.#usableRegion();
-      const array = options?.into === undefined ? this.#newArray() : options.into;
+      const into = options?.into;
+      const isNew = into === undefined;
+      const array = isNew ? this.#newArray() : into;
       const target = this.#matchingRange('The array given to read()', array);
       return Job.start(lane, signal, (job) => {
         job.result = array;
+        if (isNew) prepareNewArray(runtime, target);
         issueDownload(runtime, job, region, target);
         job.seal();
       });

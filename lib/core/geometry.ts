@@ -1,6 +1,7 @@
-import type { Geometry, Triple } from '../base/backend.js';
+import type { Backend, BackendKernel, Triple } from '../base/backend.js';
 import { checkInteger, isIntegerIn, outOfRange, wrongType } from '../base/check.js';
 import type { DeviceLimits, KernelAttributes } from '../base/description.js';
+import { BLOCK, GRID, SHARED_BYTES } from '../base/launch-packet.js';
 
 /** A size in one, two or three dimensions. */
 export type Extent = number | readonly [x: number, y?: number, z?: number];
@@ -24,8 +25,6 @@ const AXIS_NAMES = ['x', 'y', 'z'] as const;
 const SMALLEST_SPREAD_BLOCK = 128;
 
 function readExtent(what: string, value: unknown, least: number, extent: Triple): void {
-  extent[1] = 1;
-  extent[2] = 1;
   if (typeof value === 'number') {
     extent[0] = checkInteger(what, value, least);
     return;
@@ -46,24 +45,49 @@ function roundUp(value: number, step: number): number {
   return Math.ceil(value / step) * step;
 }
 
-/** Turns launch configurations into checked geometry for one kernel. */
-export class GeometryRules {
+/** Turns a launch config into checked geometry, in a packet's header. */
+export class LaunchGeometry {
+  /** Whether there are no threads to start. */
+  isEmpty = false;
   readonly #name: string;
   readonly #attributes: KernelAttributes;
   readonly #limits: Limits;
   readonly #multiprocessors: number;
+  readonly #header: Float64Array;
+  // The config that the header holds, unless it had an array, which may have changed since.
+  #isRemembered = false;
+  #threads: unknown;
+  #grid: unknown;
+  #block: unknown;
+  #sharedBytes: unknown;
 
-  constructor(name: string, attributes: KernelAttributes, limits: Limits, multiprocessors: number) {
-    this.#name = name;
-    this.#attributes = attributes;
-    this.#limits = limits;
-    this.#multiprocessors = multiprocessors;
+  constructor(kernel: BackendKernel, device: Pick<Backend, 'info' | 'limits'>, header: Float64Array) {
+    this.#name = kernel.layout.name;
+    this.#attributes = kernel.attributes;
+    this.#limits = device.limits;
+    this.#multiprocessors = device.info.multiprocessors;
+    this.#header = header;
   }
 
-  /** Fills in `geometry`. The grid may be empty. */
-  resolve(config: Shape & { sharedBytes?: number | undefined }, geometry: Geometry): void {
-    const { threads, grid: givenGrid, block: givenBlock, sharedBytes = 0 } = config;
-    const { grid, block } = geometry;
+  set({ threads, grid, block, sharedBytes = 0 }: Shape & { sharedBytes?: number | undefined }): void {
+    const isSame =
+      threads === this.#threads &&
+      grid === this.#grid &&
+      block === this.#block &&
+      sharedBytes === this.#sharedBytes;
+    if (isSame && this.#isRemembered) return;
+    this.#resolve(threads, grid, block, sharedBytes);
+    this.#isRemembered = typeof threads !== 'object' && typeof grid !== 'object' && typeof block !== 'object';
+    this.#threads = threads;
+    this.#grid = grid;
+    this.#block = block;
+    this.#sharedBytes = sharedBytes;
+  }
+
+  /** Changes nothing if it throws. */
+  #resolve(threads: unknown, givenGrid: unknown, givenBlock: unknown, sharedBytes: unknown): void {
+    const grid: Triple = [1, 1, 1];
+    const block: Triple = [1, 1, 1];
     if (
       threads === undefined ? givenGrid === undefined || givenBlock === undefined : givenGrid !== undefined
     ) {
@@ -83,12 +107,18 @@ export class GeometryRules {
       grid[2] = Math.ceil(grid[2] / block[2]);
     }
     this.#checkAxes('grid', grid, this.#limits.maxGrid, 'blocks');
-    geometry.sharedBytes = checkInteger(
+    const header = this.#header;
+    header[SHARED_BYTES] = checkInteger(
       'sharedBytes',
       sharedBytes,
       0,
       this.#attributes.maxDynamicSharedBytes,
     );
+    for (let axis = 0; axis < 3; axis++) {
+      header[GRID + axis] = grid[axis] as number;
+      header[BLOCK + axis] = block[axis] as number;
+    }
+    this.isEmpty = grid[0] * grid[1] * grid[2] === 0;
   }
 
   #checkBlock(block: Triple): void {

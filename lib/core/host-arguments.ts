@@ -50,8 +50,8 @@ export function hostArgument(slot: Slot, index: number, value: unknown): HostArg
     throw wrongType(slot.what, expected, array);
   }
   if (isOutput && isConst) throw new TypeError(`${slot.what} is const, so it cannot be an output()`);
-  checkAttached(slot.what, array as TypedArray);
   const { buffer, byteOffset, byteLength } = array as TypedArray;
+  if (byteLength === 0) checkAttached(slot.what, { buffer });
   return {
     buffer,
     byteOffset,
@@ -71,6 +71,9 @@ export interface Cluster {
   readonly base: number;
   readonly bytes: number;
   readonly members: readonly HostArgument[];
+  /** The bytes to copy in and to copy back, each once and in order. */
+  readonly inputs: readonly HostRange[];
+  readonly results: readonly HostRange[];
 }
 
 const endOf = (range: HostRange) => range.byteOffset + range.byteLength;
@@ -92,25 +95,34 @@ function overlapping<R extends HostRange>(ranges: readonly R[]): R[][] {
   return runs.map((run) => run.members);
 }
 
-/** The bytes that the ranges cover, each once. */
-export function union(ranges: readonly HostRange[]): readonly HostRange[] {
-  if (ranges.length < 2) return ranges;
+function union(ranges: readonly HostRange[]): readonly HostRange[] {
   return overlapping(ranges).map((members) => {
     const { buffer, byteOffset, label } = members[0] as HostRange;
     return { buffer, byteOffset, label, byteLength: Math.max(...members.map(endOf)) - byteOffset };
   });
 }
 
+function loneCluster(arg: HostArgument): Cluster {
+  const members = [arg];
+  const [inputs, results] = [arg.isCopiedIn ? members : [], arg.isCopiedBack ? members : []];
+  return { base: arg.byteOffset, bytes: arg.byteLength, members, inputs, results };
+}
+
 export function clustersOf(args: readonly HostArgument[]): Cluster[] {
   const isAlone = (arg: HostArgument) => args.every((other) => other === arg || other.buffer !== arg.buffer);
-  if (args.every(isAlone))
-    return args.map((arg) => ({ base: arg.byteOffset, bytes: arg.byteLength, members: [arg] }));
+  if (args.every(isAlone)) return args.map(loneCluster);
 
   return overlapping(args).map((members) => {
     const strictest = members.reduce((a, b) => (b.alignment > a.alignment ? b : a));
     const lead = strictest.byteOffset - (members[0] as HostArgument).byteOffset;
     const base = strictest.byteOffset - Math.ceil(lead / strictest.alignment) * strictest.alignment;
     for (const { slot, alignment, byteOffset } of members) checkAlignment(slot, alignment, byteOffset - base);
-    return { base, bytes: Math.max(...members.map(endOf)) - base, members };
+    return {
+      base,
+      bytes: Math.max(...members.map(endOf)) - base,
+      members,
+      inputs: union(members.filter((member) => member.isCopiedIn)),
+      results: union(members.filter((member) => member.isCopiedBack)),
+    };
   });
 }

@@ -6,7 +6,7 @@ import { disposedError } from '../base/errors.js';
 import type { ParameterType } from '../base/signature.js';
 import type { Region } from './allocation.js';
 import type { DeviceBuffer } from './buffer.js';
-import { GeometryRules, type Shape } from './geometry.js';
+import type { Shape } from './geometry.js';
 import { clustersOf, type HostArgument, hostArgument, Output } from './host-arguments.js';
 import { Job, rejecting } from './job.js';
 import { KernelLaunch } from './launch.js';
@@ -59,11 +59,17 @@ export interface KernelHome {
 const LAUNCH_KEYS = ['threads', 'grid', 'block', 'sharedBytes', 'stream'];
 const RUN_KEYS = [...LAUNCH_KEYS, 'signal'];
 
-function checkConfig(method: string, config: unknown, keys: readonly string[]): void {
+function checkConfig(method: 'launch()' | 'run()', config: unknown): void {
   if (typeof config !== 'object' || config === null || ArrayBuffer.isView(config)) {
     checkRecord(`The first argument of ${method}, its launch config,`, config);
   }
-  for (const key in config) if (!keys.includes(key)) throw unknownKey(method, key, keys);
+  // Searching the lists would take longer than all the other checks together.
+  for (const key in config) {
+    if (key === 'threads' || key === 'grid' || key === 'block' || key === 'stream' || key === 'sharedBytes')
+      continue;
+    if (key === 'signal' && method === 'run()') continue;
+    throw unknownKey(method, key, method === 'run()' ? RUN_KEYS : LAUNCH_KEYS);
+  }
 }
 
 function refuseHostArgument(slot: Slot, _index: number, value: unknown): never {
@@ -79,18 +85,13 @@ export class Kernel<S extends Signature = Signature> {
   readonly #home: KernelHome;
   readonly #kernel: BackendKernel;
   readonly #slots: readonly Slot[];
-  readonly #argumentBytes: number;
-  readonly #geometry: GeometryRules;
   #spare: KernelLaunch | undefined;
 
   /** @internal */
   constructor(home: KernelHome, kernel: BackendKernel, slots: readonly Slot[]) {
-    const { limits, info } = home.runtime.backend;
     this.#home = home;
     this.#kernel = kernel;
     this.#slots = slots;
-    this.#argumentBytes = slots.reduce((end, slot) => Math.max(end, slot.offset + slot.description.size), 0);
-    this.#geometry = new GeometryRules(this.name, kernel.attributes, limits, info.multiprocessors);
   }
 
   get name(): string {
@@ -107,15 +108,14 @@ export class Kernel<S extends Signature = Signature> {
 
   /** Queues the kernel and returns at once. Pointer arguments are device buffers. */
   launch(config: LaunchConfig, ...args: { -readonly [I in keyof S]: LaunchArgument<S[I]> }): void {
-    checkConfig('launch()', config, LAUNCH_KEYS);
+    checkConfig('launch()', config);
     const { runtime } = this.#home;
-    const launch = this.#spare ?? this.#newLaunch();
-    this.#spare = undefined;
-    this.#geometry.resolve(config, launch);
+    const launch = this.#takeLaunch();
+    launch.geometry.set(config);
     launch.lane = Stream.laneOf(config.stream, runtime) ?? runtime.defaultLane;
     runtime.checkUsable();
     this.#checkCall(args);
-    launch.bind(runtime, this.#slots, args, refuseHostArgument);
+    launch.bind(runtime, args, refuseHostArgument);
     if (launch.issue()) this.#spare = launch;
   }
 
@@ -125,16 +125,16 @@ export class Kernel<S extends Signature = Signature> {
    */
   run(config: RunConfig, ...args: { -readonly [I in keyof S]: RunArgument<S[I]> }): Promise<void> {
     return rejecting(() => {
-      checkConfig('run()', config, RUN_KEYS);
+      checkConfig('run()', config);
       const { runtime } = this.#home;
-      const launch = this.#newLaunch();
-      this.#geometry.resolve(config, launch);
+      const launch = this.#takeLaunch();
+      launch.geometry.set(config);
       const signal = checkSignal(config.signal);
       const chosenLane = Stream.laneOf(config.stream, runtime);
       runtime.checkOpen();
       this.#checkCall(args);
       const arrays: HostArgument[] = [];
-      launch.bind(runtime, this.#slots, args, (slot, index, value) => {
+      launch.bind(runtime, args, (slot, index, value) => {
         const array = hostArgument(slot, index, value);
         if (array.byteLength > 0) arrays.push(array);
       });
@@ -143,7 +143,9 @@ export class Kernel<S extends Signature = Signature> {
       launch.lane = chosenLane ?? runtime.borrowLane();
       return Job.start(launch.lane, signal, (job) => {
         launch.job = job;
-        issueRun(runtime, job, launch, clusters);
+        if (!issueRun(runtime, job, launch, clusters)) return;
+        launch.job = undefined;
+        this.#spare = launch;
       });
     });
   }
@@ -152,9 +154,11 @@ export class Kernel<S extends Signature = Signature> {
     return 'Kernel';
   }
 
-  #newLaunch(): KernelLaunch {
-    const { runtime, region } = this.#home;
-    return new KernelLaunch(runtime.defaultLane, this.#kernel, region, this.#argumentBytes);
+  /** Taken out while in use, since a getter in the caller's config could launch this kernel too. */
+  #takeLaunch(): KernelLaunch {
+    const launch = this.#spare;
+    this.#spare = undefined;
+    return launch ?? new KernelLaunch(this.#home.runtime, this.#kernel, this.#slots, this.#home.region);
   }
 
   #checkCall(args: readonly unknown[]): void {

@@ -3,6 +3,7 @@ import type { Marker, Queue } from '../base/backend.js';
 import { Fifo } from '../base/fifo.js';
 import type { Job } from './job.js';
 import type { Scheduler, Task } from './scheduler.js';
+import type { StagedDownload } from './staged-transfer.js';
 import { type Completion, Timeline } from './timeline.js';
 import type { Usage } from './usage.js';
 
@@ -17,7 +18,7 @@ export type Progress = 'done' | 'more' | 'blocked' | 'stalled';
 export interface Command {
   /** How many entries one step adds to the driver's queue. */
   readonly entries: number;
-  /** Whether a step is short enough to take in the caller's own turn. */
+  /** Whether it takes one step, short enough for the caller's own turn. */
   readonly isQuick: boolean;
   /** Whether the device may spend an unbounded time on it. */
   readonly isOpenEnded: boolean;
@@ -40,6 +41,8 @@ export class Lane implements Task {
   readonly scheduler: Scheduler;
   /** The promises that are waiting on this lane. */
   readonly jobs = new Set<Job>();
+  /** Downloads that are past the FIFO but have not yet reached their arrays. */
+  readonly deliveries: StagedDownload[] = [];
   issued = 0;
   submitted = 0;
   isScheduled = false;
@@ -84,18 +87,28 @@ export class Lane implements Task {
 
   /** True if the command went straight to the driver. If the driver refuses it there, this throws. */
   issue(command: Command): boolean {
-    const queue = this.#queue ?? this.#takeQueue();
-    if (queue && command.isQuick && this.submitted === this.issued && this.#canSubmit()) {
-      if (this.#step(command, queue) === 'done') {
-        this.#noteSubmitted(++this.issued);
-        return true;
-      }
+    if (!this.#queue) this.#takeQueue();
+    const queue = command.isQuick ? this.clearQueue() : undefined;
+    if (queue && command.step(queue) === 'done') {
+      this.noteIssuedDirectly(command);
+      return true;
     }
     if (this.scheduler.lost) throw this.scheduler.lost;
     if (!this.#backlog.first) this.wake();
     this.issued++;
     this.#backlog.push(command);
     return false;
+  }
+
+  /** The driver's queue, if a command can go straight to it. */
+  clearQueue(): Queue | undefined {
+    return this.submitted === this.issued && this.#canSubmit() ? this.#queue : undefined;
+  }
+
+  /** Counts a command that its caller gave to `clearQueue`. */
+  noteIssuedDirectly(command: Command): void {
+    this.issued++;
+    this.#noteSubmitted(command);
   }
 
   readonly wake = (): void => this.scheduler.schedule(this);
@@ -196,8 +209,10 @@ export class Lane implements Task {
       if (this.scheduler.lost) return;
       if (progress === 'done') {
         this.#backlog.shift();
-        this.#noteSubmitted(this.submitted + 1);
-      } else if (progress !== 'more') {
+        this.#noteSubmitted(command);
+      } else if (progress === 'more') {
+        this.#timeline.addEntries(command.entries);
+      } else {
         this.#isStalled = progress === 'stalled';
         break;
       }
@@ -228,24 +243,19 @@ export class Lane implements Task {
     );
   }
 
-  #step(command: Command, queue: Queue): Progress {
-    const progress = command.step(queue);
-    if (progress === 'done' || progress === 'more') this.#timeline.addEntries(command.entries);
-    if (progress === 'done' && command.isOpenEnded) this.#lastOpenEnded = this.submitted + 1;
-    return progress;
-  }
-
   #stepOrFail(command: Command, queue: Queue): Progress {
     try {
-      return this.#step(command, queue);
+      return command.step(queue);
     } catch (error) {
       command.fail(error);
       return 'done';
     }
   }
 
-  #noteSubmitted(sequence: number): void {
-    this.submitted = sequence;
+  #noteSubmitted(command: Command): void {
+    const sequence = ++this.submitted;
+    if (command.isOpenEnded) this.#lastOpenEnded = sequence;
+    this.#timeline.addEntries(command.entries);
     if (this.scheduler.lost) {
       this.#timeline.skipTo(sequence);
       return;
@@ -255,7 +265,10 @@ export class Lane implements Task {
       this.#timeline.next();
       this.flush();
     }
-    if (this.#submitListeners.size === 0) return;
+    if (this.#submitListeners.size > 0) this.#announce(sequence);
+  }
+
+  #announce(sequence: number): void {
     const listeners = this.#submitListeners.get(sequence) ?? [];
     this.#submitListeners.delete(sequence);
     for (const listener of listeners) listener();
@@ -263,7 +276,8 @@ export class Lane implements Task {
 
   #canSubmit(): boolean {
     if (!this.scheduler.backend.accepting) return false;
-    if (!this.#hasRoom()) this.scheduler.refresh();
+    if (this.#hasRoom()) return true;
+    this.scheduler.refresh();
     return this.#hasRoom() && !this.scheduler.lost;
   }
 
@@ -277,12 +291,12 @@ export class Lane implements Task {
     this.scheduler.follow(this);
   }
 
-  #takeQueue(): Queue | undefined {
-    if (this.#isTakingQueue) return undefined;
+  #takeQueue(): void {
+    if (this.#isTakingQueue) return;
     const taken = this.scheduler.backend.takeQueue();
     if (!(taken instanceof Promise)) {
       this.#queue = taken;
-      return taken;
+      return;
     }
     this.#isTakingQueue = true;
     taken.then(
@@ -297,7 +311,6 @@ export class Lane implements Task {
         this.#notifySubmitted();
       },
     );
-    return undefined;
   }
 
   #failBacklog(error: unknown): void {

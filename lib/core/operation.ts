@@ -13,8 +13,10 @@ export abstract class Operation implements Command {
   isOpenEnded = false;
   lane: Lane;
   job: Job | undefined;
-  readonly reads: Region[];
-  readonly writes: Region[];
+  reads: readonly Region[];
+  writes: readonly Region[];
+  /** Whether it sets every byte that it writes, whatever was there. Otherwise it may read them too. */
+  protected overwrites = true;
   /** Some of it is with the driver, so dropping the rest leaves a half-written result. */
   protected hasStarted = false;
   #hasFailed = false;
@@ -28,11 +30,6 @@ export abstract class Operation implements Command {
 
   protected abstract submit(queue: Queue): Progress;
 
-  /** Whether it sets every byte that it writes, whatever was there. Otherwise it may read them too. */
-  protected get overwrites(): boolean {
-    return true;
-  }
-
   /** True if the object is done with. Without a job, an immediate failure is thrown and changes nothing. */
   issue(): boolean {
     const { lane, reads, writes } = this;
@@ -45,8 +42,7 @@ export abstract class Operation implements Command {
       if (!this.job) throw error;
       this.fail(error);
     }
-    for (const { allocation } of reads) allocation.usage.note(lane, allocation.isExclusive);
-    for (const { allocation } of writes) allocation.usage.note(lane, true);
+    this.noteAccesses();
     return isSubmitted && !this.#hasFailed;
   }
 
@@ -69,6 +65,16 @@ export abstract class Operation implements Command {
     const { scheduler } = this.lane;
     if (this.job) this.job.fail(error);
     else if (!scheduler.lost) scheduler.failures.add(this.lane, error);
+  }
+
+  protected noteAccesses(): void {
+    const { lane, reads, writes } = this;
+    for (let index = 0; index < reads.length; index++) {
+      const { usage, isExclusive } = (reads[index] as Region).allocation;
+      usage.note(lane, isExclusive);
+    }
+    for (let index = 0; index < writes.length; index++)
+      (writes[index] as Region).allocation.usage.note(lane, true);
   }
 
   #inheritedFailure(): Failure | undefined {

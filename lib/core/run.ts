@@ -1,12 +1,14 @@
 import type { Block } from '../memory/block-cache.js';
+import { smallestBlock } from '../memory/size-class.js';
+import { SMALL_COPY_BYTES } from '../memory/staging.js';
 import { Allocation, Region } from './allocation.js';
-import { type Cluster, union } from './host-arguments.js';
+import type { Cluster } from './host-arguments.js';
 import type { Job } from './job.js';
 import type { Command, Progress } from './lane.js';
 import type { KernelLaunch } from './launch.js';
 import { Fill } from './operation.js';
 import type { Runtime } from './runtime.js';
-import type { HostRange } from './staged-transfer.js';
+import { type HostRange, type Piece, StagedDownload, StagedUpload } from './staged-transfer.js';
 import { issueDownload, issueUpload } from './transfer.js';
 import type { Usage } from './usage.js';
 
@@ -39,23 +41,24 @@ function withScratch(
   runtime: Runtime,
   job: Job,
   sizes: number[],
-  issue: (scratch: Allocation[]) => void,
-): void {
+  issue: (scratch: Allocation[]) => boolean,
+): boolean {
   const { pool } = runtime;
   const { lane } = job;
   const release = (blocks: Block<Usage>[], scratch: Allocation[]) => {
-    for (const [index, block] of blocks.entries()) pool.release(block, scratch[index]?.usage);
+    blocks.forEach((block, index) => {
+      pool.release(block, scratch[index]?.usage);
+    });
   };
 
   const cached = pool.tryReserve(sizes, lane.follows);
   if (cached) {
     const scratch = cached.map((block) => new Allocation(block.memory, block.fence));
     try {
-      issue(scratch);
+      return issue(scratch);
     } finally {
       release(cached, scratch);
     }
-    return;
   }
 
   const scratch = sizes.map(() => new Allocation());
@@ -74,17 +77,18 @@ function withScratch(
       lane.wake();
     },
   );
+  return false;
 }
 
-/** Issues a launch with the copies around it. */
-export function issueRun(
-  runtime: Runtime,
-  job: Job,
-  launch: KernelLaunch,
-  clusters: readonly Cluster[],
-): void {
+const ZEROS = new ArrayBuffer(SMALL_COPY_BYTES);
+
+function zeros(byteLength: number): HostRange {
+  return { buffer: ZEROS, byteOffset: 0, byteLength, label: 'An output' };
+}
+
+function issueApart(runtime: Runtime, job: Job, launch: KernelLaunch, clusters: readonly Cluster[]): boolean {
   const sizes = clusters.map((cluster) => cluster.bytes);
-  withScratch(runtime, job, sizes, (scratch) => {
+  return withScratch(runtime, job, sizes, (scratch) => {
     const place = (index: number, range: HostRange) =>
       new Region(
         scratch[index] as Allocation,
@@ -92,23 +96,70 @@ export function issueRun(
         range.byteLength,
       );
 
-    for (const [index, { members }] of clusters.entries()) {
+    for (const [index, { members, inputs }] of clusters.entries()) {
       for (const member of members) {
         const region = place(index, member);
         launch.point(member.slot, member.index, region);
-        // Zeros go first: where an output overlaps an input, the kernel must find the input.
         if (!member.isCopiedIn) new Fill(job.lane, job, region).issue();
       }
-      for (const range of union(members.filter((member) => member.isCopiedIn))) {
-        issueUpload(runtime, job, place(index, range), range);
-      }
+      for (const range of inputs) issueUpload(runtime, job, place(index, range), range);
     }
-    launch.issue();
-    for (const [index, { members }] of clusters.entries()) {
-      for (const range of union(members.filter((member) => member.isCopiedBack))) {
-        issueDownload(runtime, job, place(index, range), range);
-      }
+    const isSubmitted = launch.issue();
+    for (const [index, { results }] of clusters.entries()) {
+      for (const range of results) issueDownload(runtime, job, place(index, range), range);
     }
     job.seal();
+    return isSubmitted;
   });
+}
+
+/** Each driver call costs more than moving a few KiB, so small arrays share one block and one copy each way. */
+function issueTogether(
+  runtime: Runtime,
+  job: Job,
+  launch: KernelLaunch,
+  clusters: readonly Cluster[],
+  bytes: number,
+): boolean {
+  return withScratch(runtime, job, [bytes], ([scratch]) => {
+    const whole = new Region(scratch as Allocation, 0, bytes);
+    const [sent, fetched]: [Piece[], Piece[]] = [[], []];
+    let start = 0;
+    for (const { base, bytes, members, inputs, results } of clusters) {
+      const offsetOf = (range: HostRange) => start + range.byteOffset - base;
+      for (const member of members) {
+        const offset = offsetOf(member);
+        launch.point(member.slot, member.index, whole.part(offset, member.byteLength));
+        if (!member.isCopiedIn) sent.push({ offset, range: zeros(member.byteLength) });
+      }
+      for (const range of inputs) sent.push({ offset: offsetOf(range), range });
+      for (const range of results) fetched.push({ offset: offsetOf(range), range });
+      start += smallestBlock(bytes);
+    }
+    new StagedUpload(job, runtime.staging, whole, sent).issue();
+    const isSubmitted = launch.issue();
+    if (fetched.length > 0) new StagedDownload(job, runtime.staging, whole, fetched).issue();
+    job.seal();
+    return isSubmitted;
+  });
+}
+
+/**
+ * Issues a launch with the copies around it, and says whether the launch object is done with. An output's
+ * zeros go before the inputs: where the two overlap, the kernel must find the input.
+ */
+export function issueRun(
+  runtime: Runtime,
+  job: Job,
+  launch: KernelLaunch,
+  clusters: readonly Cluster[],
+): boolean {
+  let bytes = 0;
+  for (const cluster of clusters) {
+    const isPlain = !runtime.hostMemory.allocationOf((cluster.members[0] as HostRange).buffer);
+    bytes += isPlain ? smallestBlock(cluster.bytes) : Infinity;
+  }
+  return bytes > 0 && bytes <= SMALL_COPY_BYTES
+    ? issueTogether(runtime, job, launch, clusters, bytes)
+    : issueApart(runtime, job, launch, clusters);
 }

@@ -19,6 +19,8 @@ export interface Task {
 const TURN_MS = 0.4;
 /** Polling from the loop answers in a microsecond and a thread in tens, so short waits are polled. */
 const POLL_MS = 0.1;
+/** Waking a sleeping thread and then the loop would cost a large copy 5%, and a copy is sure to end soon. */
+const POLL_COPIES_MS = 10;
 
 /** Shares the event loop among one device's lanes, and notices their progress. Idle, it does nothing. */
 export class Scheduler implements Activity {
@@ -34,7 +36,7 @@ export class Scheduler implements Activity {
   readonly #awaited = new Set<Lane>();
   #hasTurn = false;
   #wasActive = false;
-  #pollUntil = 0;
+  #lastActive = 0;
 
   constructor(backend: Backend) {
     this.backend = backend;
@@ -96,6 +98,13 @@ export class Scheduler implements Activity {
     setImmediate(this.#turn);
   }
 
+  #isWorthPolling(quietFor: number): boolean {
+    for (const lane of this.#awaited) {
+      if (quietFor < (lane.isBehindOpenEndedWork ? POLL_MS : POLL_COPIES_MS)) return true;
+    }
+    return false;
+  }
+
   readonly #turn = (): void => {
     for (const lane of this.#awaited) {
       if (lane.poll()) this.#wasActive = true;
@@ -112,9 +121,9 @@ export class Scheduler implements Activity {
       this.#wasActive = true;
     }
 
-    if (this.#wasActive) this.#pollUntil = now + POLL_MS;
+    if (this.#wasActive) this.#lastActive = now;
     this.#wasActive = false;
-    this.#hasTurn = this.#tasks.first !== undefined || (this.#awaited.size > 0 && now < this.#pollUntil);
+    this.#hasTurn = this.#tasks.first !== undefined || this.#isWorthPolling(now - this.#lastActive);
     if (this.#hasTurn) setImmediate(this.#turn);
     else for (const lane of this.#awaited) lane.watch();
   };

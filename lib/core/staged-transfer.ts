@@ -6,7 +6,7 @@ import { Fifo } from '../base/fifo.js';
 import type { SlotPool, Staging } from '../memory/staging.js';
 import type { Region } from './allocation.js';
 import type { Job } from './job.js';
-import type { Lane, Progress } from './lane.js';
+import type { Progress } from './lane.js';
 import { Operation } from './operation.js';
 import type { Task } from './scheduler.js';
 
@@ -17,30 +17,43 @@ export interface HostRange {
   readonly byteLength: number;
   /** What messages call the array. */
   readonly label: string;
+  /** Set while the array's pages are being mapped in the background. */
+  preparing?: Promise<unknown> | undefined;
+}
+
+/** A range, and where it lies in a transfer's region. Only a transfer of one slice can have several. */
+export interface Piece {
+  readonly offset: number;
+  readonly range: HostRange;
 }
 
 /** Enough to keep the bus busy while the next slice is copied. */
 const SLOTS_PER_TRANSFER = 4;
 
-/** By lane, the downloads that are past the FIFO but have not yet reached their arrays. */
-const undelivered = new WeakMap<Lane, Set<StagedDownload>>();
-
 abstract class StagedTransfer extends Operation {
   declare job: Job;
-  readonly range: HostRange;
+  readonly pieces: readonly Piece[];
   protected readonly region: Region;
-  protected readonly host: HostAccess;
-  /** Bytes that are with the driver. */
-  protected position = 0;
+  readonly #host: HostAccess;
+  /** The offset in the region of the next slice. */
+  protected position: number;
+  readonly #end: number;
   readonly #slots: SlotPool;
   #slotsHeld = 0;
 
-  constructor(job: Job, staging: Staging, region: Region, range: HostRange, isUpload: boolean) {
+  constructor(job: Job, staging: Staging, region: Region, pieces: readonly Piece[], isUpload: boolean) {
     super(job.lane, job, isUpload ? [] : [region], isUpload ? [region] : []);
     this.region = region;
-    this.range = range;
-    this.host = job.lane.scheduler.backend.host;
-    this.#slots = staging.poolFor(range.byteLength);
+    this.pieces = pieces;
+    let [start, end] = [region.byteLength, 0];
+    for (const { offset, range } of pieces) {
+      start = Math.min(start, offset);
+      end = Math.max(end, offset + range.byteLength);
+    }
+    this.position = start;
+    this.#end = end;
+    this.#host = job.lane.scheduler.backend.host;
+    this.#slots = staging.poolFor(end - start);
     this.isQuick = this.#slots === staging.small;
   }
 
@@ -57,14 +70,14 @@ abstract class StagedTransfer extends Operation {
     }
     this.#slotsHeld++;
     try {
-      const bytes = Math.min(this.#slots.slotSize, this.range.byteLength - this.position);
+      const bytes = Math.min(this.#slots.slotSize, this.#end - this.position);
       this.position += this.submitSlice(queue, slot, bytes);
     } catch (error) {
       this.releaseSlot(slot);
       throw error;
     }
     if (!this.isQuick) this.lane.flush();
-    return this.position < this.range.byteLength ? 'more' : 'done';
+    return this.position < this.#end ? 'more' : 'done';
   }
 
   protected releaseSlot(slot: number): void {
@@ -72,27 +85,47 @@ abstract class StagedTransfer extends Operation {
     if (this.#slotsHeld-- === SLOTS_PER_TRANSFER) this.lane.wake();
   }
 
-  protected bytesAt(offset: number, length: number): Uint8Array {
-    const { buffer, byteOffset, label } = this.range;
-    if (byteOffset + offset + length > buffer.byteLength) {
-      throw new TypeError(`${label} was detached or shrunk before its copy had finished`);
+  /** Copies between the arrays and a slot that holds `bytes` from `start`. Returns how many it reached. */
+  protected copy(
+    direction: 'copyFromArray' | 'copyIntoArray',
+    slot: number,
+    start: number,
+    bytes: number,
+  ): number {
+    for (const { offset, range } of this.pieces) {
+      const first = Math.max(start, offset);
+      const length = Math.min(start + bytes, offset + range.byteLength) - first;
+      const copied = this.#host[direction](bytesOf(range, first - offset, length), slot + first - start);
+      if (copied < length) return copied;
     }
-    return new Uint8Array(buffer, byteOffset + offset, length);
+    return bytes;
   }
 
   #mustWaitToStart(): boolean {
-    const { lane, range } = this;
+    const { lane, pieces } = this;
+    const preparing = pieces[0]?.range.preparing;
+    if (preparing) {
+      void preparing.then(lane.wake);
+      return true;
+    }
     // Slots parked behind a long kernel would starve every other stream.
     if (lane.isBehindOpenEndedWork && (!this.isQuick || this.#slots.isScarce)) {
       lane.whenReached(lane.submitted, lane.wake);
       return true;
     }
-    for (const earlier of undelivered.get(lane) ?? []) {
-      if (!overlap(earlier.range, range)) continue;
-      earlier.isBlockingLane = true;
-      return true;
-    }
-    return false;
+    const earlier = lane.deliveries.find((download) =>
+      download.pieces.some((theirs) => pieces.some((ours) => overlap(theirs.range, ours.range))),
+    );
+    if (earlier) earlier.isBlockingLane = true;
+    return earlier !== undefined;
+  }
+}
+
+function bytesOf({ buffer, byteOffset, label }: HostRange, offset: number, length: number): Uint8Array {
+  try {
+    return new Uint8Array(buffer, byteOffset + offset, length);
+  } catch {
+    throw new TypeError(`${label} was detached or shrunk before its copy had finished`);
   }
 }
 
@@ -105,12 +138,12 @@ function overlap(a: HostRange, b: HostRange): boolean {
 }
 
 export class StagedUpload extends StagedTransfer {
-  constructor(job: Job, staging: Staging, target: Region, source: HostRange) {
+  constructor(job: Job, staging: Staging, target: Region, source: readonly Piece[]) {
     super(job, staging, target, source, true);
   }
 
   protected submitSlice(queue: Queue, slot: number, bytes: number): number {
-    const copied = this.host.copyFromArray(this.bytesAt(this.position, bytes), slot);
+    const copied = this.copy('copyFromArray', slot, this.position, bytes);
     queue.upload(this.region.part(this.position, copied), slot);
     this.lane.afterNextMark(() => this.releaseSlot(slot));
     return copied;
@@ -130,7 +163,7 @@ export class StagedDownload extends StagedTransfer implements Task {
   readonly #arrived = new Fifo<Slice>();
   #slicesPending = 0;
 
-  constructor(job: Job, staging: Staging, source: Region, target: HostRange) {
+  constructor(job: Job, staging: Staging, source: Region, target: readonly Piece[]) {
     super(job, staging, source, target, false);
   }
 
@@ -139,9 +172,7 @@ export class StagedDownload extends StagedTransfer implements Task {
     const slice = { slot, start: this.position, bytes, delivered: 0 };
     queue.download(this.region.part(slice.start, bytes), slot);
     this.job.beginPart();
-    if (this.#slicesPending++ === 0) {
-      if (!undelivered.get(lane)?.add(this)) undelivered.set(lane, new Set([this]));
-    }
+    if (this.#slicesPending++ === 0) lane.deliveries.push(this);
     lane.afterNextMark((lost) => {
       if (lost) {
         this.#finish(slice);
@@ -157,8 +188,8 @@ export class StagedDownload extends StagedTransfer implements Task {
     const slice = this.#arrived.first as Slice;
     try {
       if (!this.job.failure) {
-        const rest = this.bytesAt(slice.start + slice.delivered, slice.bytes - slice.delivered);
-        slice.delivered += this.host.copyIntoArray(rest, slice.slot + slice.delivered);
+        const { slot, start, bytes, delivered } = slice;
+        slice.delivered += this.copy('copyIntoArray', slot + delivered, start + delivered, bytes - delivered);
       }
     } catch (error) {
       this.job.fail(error);
@@ -173,7 +204,9 @@ export class StagedDownload extends StagedTransfer implements Task {
   #finish(slice: Slice): void {
     this.releaseSlot(slice.slot);
     if (--this.#slicesPending === 0) {
-      undelivered.get(this.lane)?.delete(this);
+      const { deliveries } = this.lane;
+      const last = deliveries.pop() as StagedDownload;
+      if (last !== this) deliveries[deliveries.indexOf(this)] = last;
       if (this.isBlockingLane) this.lane.wake();
     }
     this.job.endPart();

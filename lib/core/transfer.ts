@@ -39,6 +39,18 @@ export function rangeOf(array: ArrayBufferView, label: string): HostRange {
   return { buffer: array.buffer, byteOffset: array.byteOffset, byteLength: array.byteLength, label };
 }
 
+/** Smaller arrays usually come from the heap, whose pages are mapped already. */
+const SMALLEST_PREPARED_ARRAY = 32 * 2 ** 20;
+
+/** Page faults would take most of a download into a large new array, and on the JS thread. */
+export function prepareNewArray(runtime: Runtime, range: HostRange): void {
+  if (range.byteLength < SMALLEST_PREPARED_ARRAY) return;
+  const done = () => {
+    range.preparing = undefined;
+  };
+  range.preparing = runtime.backend.host.populate(range.buffer as ArrayBuffer).then(done, done);
+}
+
 function reachableRegion(runtime: Runtime, range: HostRange): Region | undefined {
   const allocation = runtime.hostMemory.allocationOf(range.buffer);
   if (!allocation) return undefined;
@@ -54,12 +66,12 @@ export function issueUpload(runtime: Runtime, job: Job, target: Region, source: 
   if (source.byteLength === 0) return;
   const direct = reachableRegion(runtime, source);
   if (direct) new DirectTransfer(job, target, direct, true).issue();
-  else new StagedUpload(job, runtime.staging, target, source).issue();
+  else new StagedUpload(job, runtime.staging, target, [{ offset: 0, range: source }]).issue();
 }
 
 export function issueDownload(runtime: Runtime, job: Job, source: Region, target: HostRange): void {
   if (target.byteLength === 0) return;
   const direct = reachableRegion(runtime, target);
   if (direct) new DirectTransfer(job, source, direct, false).issue();
-  else new StagedDownload(job, runtime.staging, source, target).issue();
+  else new StagedDownload(job, runtime.staging, source, [{ offset: 0, range: target }]).issue();
 }

@@ -2,40 +2,49 @@ import type { Fence } from '../memory/block-cache.js';
 import { orderAfter } from './dependency.js';
 import type { Lane } from './lane.js';
 
-interface Access {
+interface Read {
   readonly lane: Lane;
   sequence: number;
 }
 
 /** The last write of some memory, and each lane's last read since. It orders lanes that share the memory. */
 export class Usage implements Fence {
-  #writer: Lane | undefined;
+  /** The lane of the last write. Most memory is used on no other, and then needs only two numbers. */
+  #home: Lane | undefined;
   #written = 0;
-  #readers: Access[] = [];
+  #used = 0;
+  #visitors: Read[] | undefined;
+
+  /** Whether the lane's own order is all that any access from it needs. */
+  isOnlyOn(lane: Lane): boolean {
+    return this.#home === lane && this.#visitors === undefined;
+  }
 
   /** Makes the lane's next command wait for the accesses that it conflicts with. */
   order(lane: Lane, writes: boolean): void {
-    // A lane that has read since the write is already behind it.
-    if (this.#writer && this.#writer !== lane && !this.#readBy(lane))
-      orderAfter(lane, this.#writer, this.#written);
-    if (writes) for (const reader of this.#readers) orderAfter(lane, reader.lane, reader.sequence);
+    if (this.isOnlyOn(lane) || !this.#home) return;
+    if (writes) {
+      orderAfter(lane, this.#home, this.#used);
+      for (const read of this.#visitors ?? []) orderAfter(lane, read.lane, read.sequence);
+    } else if (!this.#readBy(lane)) {
+      // A lane that has read since the write is already behind it.
+      orderAfter(lane, this.#home, this.#written);
+    }
   }
 
   /** Takes the lane's latest command as an access. */
   note(lane: Lane, writes: boolean): void {
     if (writes) {
-      this.#writer = lane;
+      if (!this.isOnlyOn(lane)) this.#moveTo(lane);
       this.#written = lane.issued;
-      if (this.#readers.length > 0) this.#readers = [];
-      return;
+    } else if (this.#home !== lane) {
+      if (!this.isPassed()) {
+        this.#noteVisit(lane);
+        return;
+      }
+      this.#moveTo(lane);
     }
-    const earlier = this.#readBy(lane);
-    if (earlier) {
-      earlier.sequence = lane.issued;
-    } else {
-      this.#readers = this.#readers.filter((reader) => reader.lane.completed < reader.sequence);
-      this.#readers.push({ lane, sequence: lane.issued });
-    }
+    this.#used = lane.issued;
   }
 
   isPassed(): boolean {
@@ -44,16 +53,30 @@ export class Usage implements Fence {
 
   /** Whether every access has ended, or stands on `lane` no later than `sequence`. */
   precedes(lane: Lane | undefined, sequence: number): boolean {
-    if (this.#writer && this.#written > (this.#writer === lane ? sequence : this.#writer.completed))
-      return false;
-    for (const reader of this.#readers) {
-      if (reader.sequence > (reader.lane === lane ? sequence : reader.lane.completed)) return false;
-    }
-    return true;
+    const home = this.#home;
+    if (home && this.#used > (home === lane ? sequence : home.completed)) return false;
+    return !this.#visitors?.some(
+      (read) => read.sequence > (read.lane === lane ? sequence : read.lane.completed),
+    );
   }
 
-  #readBy(lane: Lane): Access | undefined {
-    for (const reader of this.#readers) if (reader.lane === lane) return reader;
-    return undefined;
+  #moveTo(lane: Lane): void {
+    this.#home = lane;
+    this.#written = 0;
+    this.#visitors = undefined;
+  }
+
+  #noteVisit(lane: Lane): void {
+    const earlier = this.#readBy(lane);
+    if (earlier) {
+      earlier.sequence = lane.issued;
+      return;
+    }
+    this.#visitors = this.#visitors?.filter((read) => read.lane.completed < read.sequence) ?? [];
+    this.#visitors.push({ lane, sequence: lane.issued });
+  }
+
+  #readBy(lane: Lane): Read | undefined {
+    return this.#visitors?.find((read) => read.lane === lane);
   }
 }

@@ -8,6 +8,9 @@ type Pin = (bytes: number) => Promise<HostBlock | undefined>;
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
+/** A copy up to this size is one slice, made in the caller's own turn. */
+export const SMALL_COPY_BYTES = 64 * KiB;
+
 /** Pinned slots of one size, which plain arrays pass through. Pinning is slow, so slots are kept. */
 export class SlotPool {
   readonly slotSize: number;
@@ -93,7 +96,7 @@ export class Staging {
   readonly #large: SlotPool;
 
   constructor(pin: Pin) {
-    this.small = new SlotPool(pin, 64 * KiB, 32, 256);
+    this.small = new SlotPool(pin, SMALL_COPY_BYTES, 32, 256);
     this.#medium = new SlotPool(pin, MiB, 4, 16);
     this.#large = new SlotPool(pin, 16 * MiB, 1, 8);
   }

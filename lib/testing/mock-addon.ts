@@ -1,8 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
-import { type CudaCalls, LaunchField, type LinkInput, type Out } from '../addon/cuda.js';
+import type { CudaCalls, LinkInput, Out } from '../addon/cuda.js';
 import type { Addon } from '../addon/load.js';
 import type { NvrtcCalls } from '../addon/nvrtc.js';
 import type { SupportCalls } from '../addon/support.js';
+import { CONTEXT } from '../base/launch-packet.js';
 import type { ParameterType } from '../base/signature.js';
 import { answer, contextCalls, deviceCalls } from './mock-calls.js';
 import { MockDevice, type MockDeviceSpec } from './mock-device.js';
@@ -148,7 +149,7 @@ export class MockAddon implements Addon {
           answer(out, ...[...state.get('module', device, module).kernels.values()].slice(0, count)),
         ),
       cuLaunchKernel: (packet: Uint8Array) =>
-        this.#inContext('cuLaunchKernel', headerOf(packet)[LaunchField.context] as number, (device) =>
+        this.#inContext('cuLaunchKernel', headerOf(packet)[CONTEXT] as number, (device) =>
           launchKernel(state, device, packet),
         ),
       watchEvent: async (context: number, handle: number) => {

@@ -1,7 +1,16 @@
 // Loading, linking and launching on the mock. Images are read for their names and layouts only.
 
-import { LAUNCH_HEADER_BYTES, LaunchField, type LinkInput } from '../addon/cuda.js';
+import type { LinkInput } from '../addon/cuda.js';
 import type { Triple } from '../base/backend.js';
+import {
+  ARGUMENT_BYTES,
+  BLOCK,
+  GRID,
+  HEADER_BYTES,
+  KERNEL,
+  QUEUE,
+  SHARED_BYTES,
+} from '../base/launch-packet.js';
 import { type CheckedImage, checkImage } from '../compile/image.js';
 import { demand } from './mock-calls.js';
 import type { MockDevice } from './mock-device.js';
@@ -50,18 +59,18 @@ export function link(device: MockDevice, inputs: readonly LinkInput[]): { log: s
 }
 
 export function headerOf(packet: Uint8Array): Float64Array {
-  return new Float64Array(packet.slice(0, LAUNCH_HEADER_BYTES).buffer);
+  return new Float64Array(packet.slice(0, HEADER_BYTES).buffer);
 }
 
 export function launchKernel(state: MockState, device: MockDevice, packet: Uint8Array): void {
   const header = headerOf(packet);
   const field = (index: number) => header[index] as number;
   const triple = (index: number): Triple => [field(index), field(index + 1), field(index + 2)];
-  const { module, layout, maxDynamicSharedBytes } = state.get('function', device, field(LaunchField.kernel));
+  const { module, layout, maxDynamicSharedBytes } = state.get('function', device, field(KERNEL));
   const launch: MockLaunch = {
-    grid: triple(LaunchField.grid),
-    block: triple(LaunchField.block),
-    sharedBytes: field(LaunchField.sharedBytes),
+    grid: triple(GRID),
+    block: triple(BLOCK),
+    sharedBytes: field(SHARED_BYTES),
     global(name, dtype) {
       const block = [...module.globals.values()].find((global) => global.name === name)?.block;
       if (!block) throw new Refusal('CUDA_ERROR_NOT_FOUND');
@@ -81,7 +90,7 @@ export function launchKernel(state: MockState, device: MockDevice, packet: Uint8
   );
   const last = layout.parameters.at(-1);
   const argumentBytes = last ? last.offset + last.size : 0;
-  demand(field(LaunchField.argumentBytes) === argumentBytes, "a launch's arguments have the wrong size");
+  demand(field(ARGUMENT_BYTES) === argumentBytes, "a launch's arguments have the wrong size");
 
   const definition = state.kernels.get(layout.name);
   if (definition?.signature.length !== layout.parameters.length) {
@@ -93,9 +102,9 @@ export function launchKernel(state: MockState, device: MockDevice, packet: Uint8
     state.memory,
     layout,
     definition.signature,
-    packet.subarray(LAUNCH_HEADER_BYTES),
+    packet.subarray(HEADER_BYTES),
   );
-  state.submit(device, field(LaunchField.stream), {
+  state.submit(device, field(QUEUE), {
     uses: [module, ...blocks],
     run: () => definition.run(launch, ...resolve()),
   });

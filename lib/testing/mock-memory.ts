@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { SupportCalls } from '../addon/support.js';
 import { Refusal } from './mock-status.js';
 
@@ -84,6 +85,10 @@ export class MockMemory {
       },
       zero: async (address, size) => {
         this.bytes(address, size).fill(0);
+      },
+      populate: async (buffer) => {
+        await setImmediate();
+        new Uint8Array(buffer).fill(0);
       },
       expose: (address, size) => {
         const block = this.find(address, size);

@@ -45,7 +45,7 @@ Napi::Value EnumerateFunctions(const Napi::CallbackInfo& info) {
   return ToNumber(info.Env(), status);
 }
 
-// Mirrors LaunchField in lib/addon/cuda.ts. The kernel's packed arguments follow it.
+// Mirrors lib/base/launch-packet.ts. The kernel's packed arguments follow it.
 struct LaunchHeader {
   double context, function, stream, grid[3], block[3], shared_bytes, argument_bytes;
 };

@@ -45,22 +45,6 @@ struct Argument<T*> {
   }
 };
 
-// Keeps an output array until its background call ends. Taken exactly once, on the JS thread; if
-// that thread ends first, Node frees the reference with its environment.
-class HeldArray {
- public:
-  explicit HeldArray(const Napi::Value& value) {
-    if (value.IsObject()) napi_create_reference(value.Env(), value, 1, &reference_);
-  }
-
-  Napi::Object Take(Napi::Env env) const {
-    return reference_ == nullptr ? Napi::Object() : Napi::ObjectReference(env, reference_).Value();
-  }
-
- private:
-  napi_ref reference_ = nullptr;
-};
-
 // `Scope` is read from the leading JavaScript arguments and wraps the call, as a current context does.
 template <typename Scope, auto& kFunction, typename = std::remove_reference_t<decltype(kFunction)>>
 class Binding;
@@ -76,7 +60,7 @@ class Binding<Scope, kFunction, int (*)(Parameters...)> {
 
   static Napi::Value InBackground(const Napi::CallbackInfo& info) {
     Binding call(info);
-    return Background::ForDriver().Run(info.Env(), [call, out = HeldArray(info[call.inputs_])]() mutable {
+    return Background::ForDriver().Run(info.Env(), [call, out = HeldObject(info[call.inputs_])]() mutable {
       int status = call.Invoke();
       return [call, status, out](Napi::Env env) { return call.Finish(env, status, out.Take(env)); };
     });

@@ -2,6 +2,7 @@
 
 #include "support/background.h"
 #include "support/parallel_copy.h"
+#include "support/populate.h"
 #include "support/values.h"
 
 namespace offload {
@@ -26,6 +27,19 @@ Napi::Value Zero(const Napi::CallbackInfo& info) {
                                      [start = ToAddress(info[0]), size = ToInteger<size_t>(info[1])] {
                                        std::memset(start, 0, size);
                                        return [](Napi::Env env) { return env.Undefined(); };
+                                     });
+}
+
+Napi::Value PopulateBuffer(const Napi::CallbackInfo& info) {
+  auto buffer = info[0].As<Napi::ArrayBuffer>();
+  return Background::ForDriver().Run(info.Env(),
+                                     [start = static_cast<char*>(buffer.Data()), size = buffer.ByteLength(),
+                                      threads = ToInteger<unsigned>(info[1]), held = HeldObject(buffer)] {
+                                       Populate(start, size, threads);
+                                       return [held](Napi::Env env) {
+                                         held.Take(env);
+                                         return env.Undefined();
+                                       };
                                      });
 }
 
@@ -54,6 +68,7 @@ Napi::Object ExportSupport(Napi::Env env) {
   support["copyFromArray"] = Napi::Function::New<CopyArray<false>>(env);
   support["copyIntoArray"] = Napi::Function::New<CopyArray<true>>(env);
   support["zero"] = Napi::Function::New<Zero>(env);
+  support["populate"] = Napi::Function::New<PopulateBuffer>(env);
   support["expose"] = Napi::Function::New<Expose>(env);
   support["detach"] = Napi::Function::New<Detach>(env);
   support["prepareForExit"] = Napi::Function::New<PrepareForExit>(env);

@@ -1,6 +1,6 @@
-import { LAUNCH_HEADER_BYTES, LaunchField } from '../../addon/cuda.js';
-import type { BackendKernel, Launch } from '../../base/backend.js';
+import type { BackendKernel } from '../../base/backend.js';
 import type { KernelAttributes } from '../../base/description.js';
+import { CONTEXT, KERNEL, type LaunchPacket, QUEUE, SHARED_BYTES } from '../../base/launch-packet.js';
 import { writeInt64 } from '../../base/scalar.js';
 import type { KernelLayout, ParameterLayout } from '../../base/signature.js';
 import type { Context } from './context.js';
@@ -20,10 +20,6 @@ export class CudaKernel implements BackendKernel {
   readonly attributes: KernelAttributes;
   readonly #context: Context;
   readonly #handle: number;
-  /** One native call with one reused argument is the cheapest way across. */
-  readonly #packet: Uint8Array;
-  readonly #header: Float64Array;
-  readonly #arguments: DataView;
   /** A kernel must opt in to more than 48 KiB of shared memory. */
   #allowedSharedBytes: number;
 
@@ -52,37 +48,23 @@ export class CudaKernel implements BackendKernel {
     this.#context = context;
     this.#handle = handle;
     this.#allowedSharedBytes = read(Attribute.maxDynamicSharedBytes);
-
-    const argumentBytes = layout.parameters.reduce(
-      (end, { offset, size }) => Math.max(end, offset + size),
-      0,
-    );
-    this.#packet = new Uint8Array(LAUNCH_HEADER_BYTES + Math.ceil(argumentBytes / 8) * 8);
-    this.#header = new Float64Array(this.#packet.buffer);
-    this.#arguments = new DataView(this.#packet.buffer, LAUNCH_HEADER_BYTES);
-    this.#header[LaunchField.context] = context.handle;
-    this.#header[LaunchField.kernel] = handle;
-    this.#header[LaunchField.argumentBytes] = argumentBytes;
   }
 
-  launch(stream: number, { grid, block, sharedBytes, values, pointers }: Launch): void {
-    if (sharedBytes > this.#allowedSharedBytes) this.#allowAllSharedMemory();
-    const header = this.#header;
-    header[LaunchField.stream] = stream;
-    header[LaunchField.sharedBytes] = sharedBytes;
-    for (let axis = 0; axis < 3; axis++) {
-      header[LaunchField.grid + axis] = grid[axis] as number;
-      header[LaunchField.block + axis] = block[axis] as number;
-    }
-    const packed = this.#arguments;
-    for (let at = values.byteLength - 4; at >= 0; at -= 4)
-      packed.setInt32(at, values.getInt32(at, true), true);
+  launch(stream: number, { bytes, header, values, pointers }: LaunchPacket): void {
+    if ((header[SHARED_BYTES] as number) > this.#allowedSharedBytes) this.#allowAllSharedMemory();
+    header[CONTEXT] = this.#context.handle;
+    header[KERNEL] = this.#handle;
+    header[QUEUE] = stream;
     for (let index = 0; index < pointers.length; index++) {
       const span = pointers[index];
-      const { offset } = this.layout.parameters[index] as ParameterLayout;
-      if (span) writeInt64(packed, offset, span.memory + span.offset);
+      if (span === undefined) continue;
+      writeInt64(
+        values,
+        (this.layout.parameters[index] as ParameterLayout).offset,
+        span.memory + span.offset,
+      );
     }
-    const status = this.#context.calls.cuLaunchKernel(this.#packet);
+    const status = this.#context.calls.cuLaunchKernel(bytes);
     if (status !== SUCCESS) {
       throw this.#context.failure('cuLaunchKernel', status, { lead: `Cannot launch ${this.layout.name}` });
     }

@@ -82,7 +82,7 @@ export async function describeDevice({ calls, version }: Driver, index: number):
   const required = (attribute: number) =>
     fetch<number>('cuDeviceGetAttribute', (out) => query(attribute, out));
   const triple = async (x: number) =>
-    Object.freeze([await required(x), await required(x + 1), await required(x + 2)] satisfies Triple);
+    [await required(x), await required(x + 1), await required(x + 2)] satisfies Triple;
 
   const properties: Record<string, string | number | boolean> = {};
   const optional = async (

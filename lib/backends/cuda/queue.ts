@@ -1,4 +1,5 @@
-import type { BackendKernel, Launch, Marker, Queue, Span } from '../../base/backend.js';
+import type { BackendKernel, Marker, Queue, Span } from '../../base/backend.js';
+import type { LaunchPacket } from '../../base/launch-packet.js';
 import type { HandlePool } from '../../memory/handle-pool.js';
 import type { Context } from './context.js';
 import type { CudaMarker, Events } from './events.js';
@@ -59,8 +60,8 @@ export class CudaQueue implements Queue {
       );
   }
 
-  launch(kernel: BackendKernel, launch: Launch): void {
-    (kernel as CudaKernel).launch(this.#stream, launch);
+  launch(kernel: BackendKernel, packet: LaunchPacket): void {
+    (kernel as CudaKernel).launch(this.#stream, packet);
     this.#followsKernel = true;
   }
 

@@ -1,4 +1,4 @@
-import type { Launch } from '../../base/backend.js';
+import { BLOCK, GRID, LaunchPacket } from '../../base/launch-packet.js';
 import { writeInt64 } from '../../base/scalar.js';
 import type { Context } from './context.js';
 import type { CudaKernel } from './kernel.js';
@@ -31,7 +31,7 @@ const PTX = `.version 6.3
 `;
 
 const WORD = 4;
-const BLOCK = 256;
+const THREADS = 256;
 const MOST_BYTES = 64 * 1024;
 
 /**
@@ -40,16 +40,15 @@ const MOST_BYTES = 64 * 1024;
  */
 export class WordCopy {
   readonly program: CudaProgram;
-  readonly #launch: Launch = {
-    grid: [1, 1, 1],
-    block: [BLOCK, 1, 1],
-    sharedBytes: 0,
-    values: new DataView(new ArrayBuffer(20)),
-    pointers: [],
-  };
+  readonly #kernel: CudaKernel;
+  readonly #packet: LaunchPacket;
 
   private constructor(program: CudaProgram) {
     this.program = program;
+    this.#kernel = program.kernels[0] as CudaKernel;
+    this.#packet = new LaunchPacket(this.#kernel.layout);
+    this.#packet.header.set([1, 1, 1], GRID);
+    this.#packet.header.set([THREADS, 1, 1], BLOCK);
   }
 
   static async load(context: Context): Promise<WordCopy> {
@@ -63,11 +62,11 @@ export class WordCopy {
   }
 
   launch(stream: number, target: number, source: number, bytes: number): void {
-    const { grid, values } = this.#launch;
-    grid[0] = Math.ceil(bytes / WORD / BLOCK);
+    const { header, values } = this.#packet;
+    header[GRID] = Math.ceil(bytes / WORD / THREADS);
     writeInt64(values, 0, target);
     writeInt64(values, 8, source);
     values.setUint32(16, bytes / WORD, true);
-    (this.program.kernels[0] as CudaKernel).launch(stream, this.#launch);
+    this.#kernel.launch(stream, this.#packet);
   }
 }
