@@ -17,6 +17,8 @@ export interface Task {
 
 /** All of a device's tasks share this much of each loop turn, plus the slice under way. */
 const TURN_MS = 0.4;
+/** The shortest kernels end within this, and one more turn of the loop would add a fifth to their time. */
+const SPIN_MS = 0.025;
 /** Polling from the loop answers in a microsecond and a thread in tens, so short waits are polled. */
 const POLL_MS = 0.1;
 /** Waking a sleeping thread and then the loop would cost a large copy 5%, and a copy is sure to end soon. */
@@ -105,13 +107,25 @@ export class Scheduler implements Activity {
     return false;
   }
 
-  readonly #turn = (): void => {
+  #poll(): boolean {
+    let progressed = false;
     for (const lane of this.#awaited) {
-      if (lane.poll()) this.#wasActive = true;
+      if (lane.poll()) progressed = true;
       if (!lane.isAwaited) this.#awaited.delete(lane);
     }
+    return progressed;
+  }
 
+  readonly #turn = (): void => {
     let now = performance.now();
+    if (this.#wasActive) this.#lastActive = now;
+    this.#wasActive = this.#poll();
+    const spinUntil = this.#tasks.first || this.#awaited.size === 0 ? now : this.#lastActive + SPIN_MS;
+    while (!this.#wasActive && now < spinUntil) {
+      this.#wasActive = this.#poll();
+      now = performance.now();
+    }
+
     const deadline = now + TURN_MS;
     while (this.#tasks.first && now < deadline) {
       const task = this.#tasks.shift() as Task;
