@@ -108,6 +108,10 @@ export interface CudaCalls extends DeviceCalls, ContextCalls {
   cuModuleEnumerateFunctions(context: number, module: number, count: number, out: Out): Status;
   /** Takes the bytes of a LaunchPacket. */
   cuLaunchKernel(packet: Uint8Array): Status;
+  /** The caller stores here what it last gave to cuLaunchKernel, which the addon still points into. */
+  lastPacket: Uint8Array | undefined;
+  /** cuLaunchKernel on `lastPacket` as it is now. Undefined for success. */
+  launchAgain(): Status | undefined;
   /** Resolves with the first status of cuEventQuery that is not CUDA_ERROR_NOT_READY. */
   watchEvent(context: number, event: number): Promise<Status>;
 }

@@ -20,6 +20,8 @@ export class LaunchPacket {
   readonly values: DataView;
   /** By parameter index, the target of each other pointer. Only the backend knows how to pass it. */
   readonly pointers: (Span | undefined)[];
+  /** Cleared when a pointer or the geometry changes. Until then, a backend can rely on what it stored for that queue. */
+  preparedFor: object | undefined;
 
   constructor({ parameters }: KernelLayout) {
     const argumentBytes = parameters.reduce((end, { offset, size }) => Math.max(end, offset + size), 0);

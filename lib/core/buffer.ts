@@ -51,6 +51,11 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
     return typeof value === 'object' && value !== null && #region in value;
   }
 
+  /** @internal Whether the value is an undisposed buffer for this very region, and so of its type and device. */
+  static standsFor(value: unknown, region: Region): boolean {
+    return DeviceBuffer.is(value) && value.#region === region && !value.#isDisposed;
+  }
+
   /** @internal The buffer's bytes, if `runtime` may use them and they hold `dtype`. */
   static regionOf(buffer: DeviceBuffer, runtime: Runtime, dtype: DType | undefined, what: string): Region {
     const own = buffer.#session.runtime;
@@ -99,7 +104,7 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
           `but got ${region.byteLength} bytes at offset ${region.offset}`,
       );
     }
-    return this.#view(dtype, region);
+    return this.#view(dtype, region.part(0, region.byteLength));
   }
 
   /** Copies in an array of the same length. Leave the array unchanged until the promise settles. */

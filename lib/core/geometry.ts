@@ -1,7 +1,7 @@
 import type { Backend, BackendKernel, Triple } from '../base/backend.js';
 import { checkInteger, isIntegerIn, outOfRange, wrongType } from '../base/check.js';
 import type { DeviceLimits, KernelAttributes } from '../base/description.js';
-import { BLOCK, GRID, SHARED_BYTES } from '../base/launch-packet.js';
+import { BLOCK, GRID, type LaunchPacket, SHARED_BYTES } from '../base/launch-packet.js';
 
 /** A size in one, two or three dimensions. */
 export type Extent = number | readonly [x: number, y?: number, z?: number];
@@ -53,7 +53,7 @@ export class LaunchGeometry {
   readonly #attributes: KernelAttributes;
   readonly #limits: Limits;
   readonly #multiprocessors: number;
-  readonly #header: Float64Array;
+  readonly #packet: LaunchPacket;
   // The config that the header holds, unless it had an array, which may have changed since.
   #isRemembered = false;
   #threads: unknown;
@@ -61,21 +61,24 @@ export class LaunchGeometry {
   #block: unknown;
   #sharedBytes: unknown;
 
-  constructor(kernel: BackendKernel, device: Pick<Backend, 'info' | 'limits'>, header: Float64Array) {
+  constructor(kernel: BackendKernel, device: Pick<Backend, 'info' | 'limits'>, packet: LaunchPacket) {
     this.#name = kernel.layout.name;
     this.#attributes = kernel.attributes;
     this.#limits = device.limits;
     this.#multiprocessors = device.info.multiprocessors;
-    this.#header = header;
+    this.#packet = packet;
   }
 
   set({ threads, grid, block, sharedBytes = 0 }: Shape & { sharedBytes?: number | undefined }): void {
-    const isSame =
+    if (
       threads === this.#threads &&
       grid === this.#grid &&
       block === this.#block &&
-      sharedBytes === this.#sharedBytes;
-    if (isSame && this.#isRemembered) return;
+      sharedBytes === this.#sharedBytes &&
+      this.#isRemembered
+    ) {
+      return;
+    }
     this.#resolve(threads, grid, block, sharedBytes);
     this.#isRemembered = typeof threads !== 'object' && typeof grid !== 'object' && typeof block !== 'object';
     this.#threads = threads;
@@ -107,7 +110,8 @@ export class LaunchGeometry {
       grid[2] = Math.ceil(grid[2] / block[2]);
     }
     this.#checkAxes('grid', grid, this.#limits.maxGrid, 'blocks');
-    const header = this.#header;
+    const { header } = this.#packet;
+    this.#packet.preparedFor = undefined;
     header[SHARED_BYTES] = checkInteger(
       'sharedBytes',
       sharedBytes,

@@ -114,9 +114,7 @@ export class Kernel<S extends Signature = Signature> {
     launch.geometry.set(config);
     launch.lane = Stream.laneOf(config.stream, runtime) ?? runtime.defaultLane;
     runtime.checkUsable();
-    this.#checkCall(args);
-    launch.bind(runtime, args, refuseHostArgument);
-    if (launch.issue()) this.#spare = launch;
+    if (launch.tryAgain(args) || this.#issue(launch, args)) this.#spare = launch;
   }
 
   /**
@@ -159,6 +157,12 @@ export class Kernel<S extends Signature = Signature> {
     const launch = this.#spare;
     this.#spare = undefined;
     return launch ?? new KernelLaunch(this.#home.runtime, this.#kernel, this.#slots, this.#home.region);
+  }
+
+  #issue(launch: KernelLaunch, args: readonly unknown[]): boolean {
+    this.#checkCall(args);
+    launch.bind(this.#home.runtime, args, refuseHostArgument);
+    return launch.issue();
   }
 
   #checkCall(args: readonly unknown[]): void {

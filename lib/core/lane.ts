@@ -256,16 +256,15 @@ export class Lane implements Task {
     const sequence = ++this.submitted;
     if (command.isOpenEnded) this.#lastOpenEnded = sequence;
     this.#timeline.addEntries(command.entries);
-    if (this.scheduler.lost) {
-      this.#timeline.skipTo(sequence);
-      return;
-    }
-    if (this.#timeline.unmarkedEntries >= ENTRIES_PER_MARK) {
-      this.poll();
-      this.#timeline.next();
-      this.flush();
-    }
+    if (this.scheduler.lost) this.#timeline.skipTo(sequence);
+    else if (this.#timeline.unmarkedEntries >= ENTRIES_PER_MARK) this.#checkpoint();
     if (this.#submitListeners.size > 0) this.#announce(sequence);
+  }
+
+  #checkpoint(): void {
+    this.poll();
+    this.#timeline.next();
+    this.flush();
   }
 
   #announce(sequence: number): void {

@@ -13,6 +13,8 @@ import type { Runtime } from './runtime.js';
 /** Large argument lists fill the driver's queue sooner. */
 const ARGUMENT_BYTES_PER_ENTRY = 2048;
 
+const NOT_STORED = Symbol('not stored');
+
 /**
  * One kernel launch. A kernel reuses the object once it has been submitted, and successive launches
  * mostly repeat their shape and buffers, so only what has changed is stored again.
@@ -23,6 +25,8 @@ export class KernelLaunch extends Operation {
   readonly #kernel: BackendKernel;
   readonly #slots: readonly Slot[];
   readonly #module: Region;
+  /** By parameter index, the scalar that the packet holds. */
+  readonly #scalars: unknown[];
   /** Whether `reads` and `writes` are behind the pointers. */
   #isStale = true;
 
@@ -30,12 +34,13 @@ export class KernelLaunch extends Operation {
   constructor(runtime: Runtime, kernel: BackendKernel, slots: readonly Slot[], module: Region) {
     super(runtime.defaultLane, undefined, [], []);
     this.#packet = new LaunchPacket(kernel.layout);
-    this.geometry = new LaunchGeometry(kernel, runtime.backend, this.#packet.header);
+    this.geometry = new LaunchGeometry(kernel, runtime.backend, this.#packet);
     this.entries = 1 + Math.floor(this.#packet.values.byteLength / ARGUMENT_BYTES_PER_ENTRY);
     this.isOpenEnded = true;
     this.overwrites = false;
     this.#kernel = kernel;
     this.#slots = slots;
+    this.#scalars = slots.map(() => NOT_STORED);
     this.#module = module;
   }
 
@@ -46,12 +51,12 @@ export class KernelLaunch extends Operation {
     other: (slot: Slot, index: number, value: unknown) => void,
   ): void {
     const slots = this.#slots;
-    const { values, pointers } = this.#packet;
+    const { pointers } = this.#packet;
     for (let index = 0; index < slots.length; index++) {
       const slot = slots[index] as Slot;
       const value = args[index];
       if (slot.write !== undefined) {
-        slot.write(values, slot.offset, value, slot.what);
+        this.#storeScalar(slot, index, value);
       } else if (slot.pointer === undefined) {
         this.#storeBytes(slot, value);
       } else if (DeviceBuffer.is(value)) {
@@ -68,22 +73,49 @@ export class KernelLaunch extends Operation {
     if (region) checkAlignment(slot, (slot.pointer as Pointer).alignment, region.offset);
     else writeInt64(this.#packet.values, slot.offset, 0);
     this.#packet.pointers[index] = region;
+    this.#packet.preparedFor = undefined;
     this.#isStale = true;
   }
 
   /**
-   * The general path costs as much as a tenth of the driver's call. It has nothing to do when the lane is
-   * clear and already has all the memory to itself, which is the usual case.
+   * `bind` and `issue` in one short pass, for a kernel that gets the same buffers as last time, on a clear
+   * lane that has them to itself. Otherwise it returns false and has issued nothing.
+   *
+   * The driver's call empties the processor's caches, so a launch pays for the amount of code it runs.
    */
-  override issue(): boolean {
-    if (this.#isStale) this.#listRegions();
-    const { lane, reads, writes } = this;
-    const queue = this.job ? undefined : lane.clearQueue();
-    if (!queue || !areSettledOn(lane, reads) || !areSettledOn(lane, writes)) return super.issue();
+  tryAgain(args: readonly unknown[]): boolean {
+    const { lane } = this;
+    const { pointers } = this.#packet;
+    const scalars = this.#scalars;
+    if (this.#isStale || args.length !== scalars.length || !isSettledOn(lane, this.#module)) return false;
+    for (let index = 0; index < scalars.length; index++) {
+      const value = args[index];
+      const region = pointers[index] as Region | undefined;
+      if (region !== undefined) {
+        if (!DeviceBuffer.standsFor(value, region) || !isSettledOn(lane, region)) return false;
+      } else if (!Object.is(value, scalars[index])) {
+        const slot = this.#slots[index] as Slot;
+        if (slot.write === undefined) return false;
+        this.#storeScalar(slot, index, value);
+      }
+    }
+    const queue = lane.clearQueue();
+    if (queue === undefined) return false;
     this.submit(queue);
     lane.noteIssuedDirectly(this);
-    this.noteAccesses();
+    const { reads, writes } = this;
+    for (let index = 0; index < reads.length; index++) {
+      const { usage, isExclusive } = (reads[index] as Region).allocation;
+      usage.extend(lane.issued, isExclusive);
+    }
+    for (let index = 0; index < writes.length; index++)
+      (writes[index] as Region).allocation.usage.extend(lane.issued, true);
     return true;
+  }
+
+  override issue(): boolean {
+    if (this.#isStale) this.#listRegions();
+    return super.issue();
   }
 
   protected submit(queue: Queue): Progress {
@@ -104,6 +136,11 @@ export class KernelLaunch extends Operation {
     this.#isStale = false;
   }
 
+  #storeScalar(slot: Slot, index: number, value: unknown): void {
+    slot.write?.(this.#packet.values, slot.offset, value, slot.what);
+    this.#scalars[index] = value;
+  }
+
   #storeBytes({ what, offset, description: { size } }: Slot, value: unknown): void {
     if (!ArrayBuffer.isView(value))
       throw wrongType(what, `a typed array or DataView of ${size} bytes`, value);
@@ -113,12 +150,8 @@ export class KernelLaunch extends Operation {
   }
 }
 
-function areSettledOn(lane: Lane, regions: readonly Region[]): boolean {
-  for (let index = 0; index < regions.length; index++) {
-    const { usage, damage } = (regions[index] as Region).allocation;
-    if (damage !== undefined || !usage.isOnlyOn(lane)) return false;
-  }
-  return true;
+function isSettledOn(lane: Lane, { allocation }: Region): boolean {
+  return !allocation.isDisposed && allocation.damage === undefined && allocation.usage.isOnlyOn(lane);
 }
 
 export function checkAlignment(slot: Slot, alignment: number, offset: number): void {

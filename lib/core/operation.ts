@@ -42,7 +42,8 @@ export abstract class Operation implements Command {
       if (!this.job) throw error;
       this.fail(error);
     }
-    this.noteAccesses();
+    for (const { allocation } of reads) allocation.usage.note(lane, allocation.isExclusive);
+    for (const { allocation } of writes) allocation.usage.note(lane, true);
     return isSubmitted && !this.#hasFailed;
   }
 
@@ -65,16 +66,6 @@ export abstract class Operation implements Command {
     const { scheduler } = this.lane;
     if (this.job) this.job.fail(error);
     else if (!scheduler.lost) scheduler.failures.add(this.lane, error);
-  }
-
-  protected noteAccesses(): void {
-    const { lane, reads, writes } = this;
-    for (let index = 0; index < reads.length; index++) {
-      const { usage, isExclusive } = (reads[index] as Region).allocation;
-      usage.note(lane, isExclusive);
-    }
-    for (let index = 0; index < writes.length; index++)
-      (writes[index] as Region).allocation.usage.note(lane, true);
   }
 
   #inheritedFailure(): Failure | undefined {

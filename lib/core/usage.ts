@@ -34,17 +34,19 @@ export class Usage implements Fence {
 
   /** Takes the lane's latest command as an access. */
   note(lane: Lane, writes: boolean): void {
-    if (writes) {
-      if (!this.isOnlyOn(lane)) this.#moveTo(lane);
-      this.#written = lane.issued;
-    } else if (this.#home !== lane) {
-      if (!this.isPassed()) {
-        this.#noteVisit(lane);
-        return;
-      }
-      this.#moveTo(lane);
+    const isAway = writes ? !this.isOnlyOn(lane) : this.#home !== lane;
+    if (isAway && !writes && !this.isPassed()) {
+      this.#noteVisit(lane);
+      return;
     }
-    this.#used = lane.issued;
+    if (isAway) this.#moveTo(lane);
+    this.extend(lane.issued, writes);
+  }
+
+  /** `note`, for a command of the only lane that uses the memory. */
+  extend(sequence: number, writes: boolean): void {
+    this.#used = sequence;
+    if (writes) this.#written = sequence;
   }
 
   isPassed(): boolean {

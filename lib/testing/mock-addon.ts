@@ -133,6 +133,10 @@ export class MockAddon implements Addon {
 
   #otherCalls() {
     const { state } = this;
+    const launch = (packet: Uint8Array) => {
+      const context = headerOf(packet)[CONTEXT] as number;
+      return this.#inContext('cuLaunchKernel', context, (device) => launchKernel(state, device, packet));
+    };
     return {
       open: async (file: string) => {
         const isFound = this.libraries?.includes(file) ?? true;
@@ -148,10 +152,9 @@ export class MockAddon implements Addon {
         this.#inContext('cuModuleEnumerateFunctions', context, (device) =>
           answer(out, ...[...state.get('module', device, module).kernels.values()].slice(0, count)),
         ),
-      cuLaunchKernel: (packet: Uint8Array) =>
-        this.#inContext('cuLaunchKernel', headerOf(packet)[CONTEXT] as number, (device) =>
-          launchKernel(state, device, packet),
-        ),
+      cuLaunchKernel: launch,
+      lastPacket: undefined,
+      launchAgain: () => launch(this.cuda.lastPacket as Uint8Array) || undefined,
       watchEvent: async (context: number, handle: number) => {
         const device = state.inContext(context);
         const event = state.get('event', device, handle);

@@ -15,6 +15,7 @@ namespace offload::cuda {
 using Handle = uint64_t;
 static_assert(sizeof(void*) == sizeof(Handle));
 
+constexpr int kInvalidValue = 1;
 constexpr int kNotReady = 600;
 constexpr int kNotSupported = 801;
 

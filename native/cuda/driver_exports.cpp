@@ -50,24 +50,44 @@ struct LaunchHeader {
   double context, function, stream, grid[3], block[3], shared_bytes, argument_bytes;
 };
 
-Napi::Value LaunchKernel(const Napi::CallbackInfo& info) {
-  Bytes packet(info[0]);
+int Launch(char* packet) {
   LaunchHeader header;
-  if (packet.size < sizeof header) throw Napi::RangeError::New(info.Env(), "the launch has no header");
-  std::memcpy(&header, packet.data, sizeof header);
+  std::memcpy(&header, packet, sizeof header);
   auto size = static_cast<size_t>(header.argument_bytes);
-  if (size > packet.size - sizeof header) throw Napi::RangeError::New(info.Env(), "the launch is cut short");
-
   // Unlike the list of pointers, the packed form tells the driver how much it may read.
   void* const kBuffer = reinterpret_cast<void*>(1);
   void* const kBufferSize = reinterpret_cast<void*>(2);
-  void* extra[] = {kBuffer, packet.data + sizeof header, kBufferSize, &size, nullptr};
-  int status = InContext(header.context).Call(cuLaunchKernel, [&] {
+  void* extra[] = {kBuffer, packet + sizeof header, kBufferSize, &size, nullptr};
+  return InContext(header.context).Call(cuLaunchKernel, [&] {
     return cuLaunchKernel(header.function, header.grid[0], header.grid[1], header.grid[2], header.block[0],
                           header.block[1], header.block[2], header.shared_bytes, header.stream, nullptr,
                           size == 0 ? nullptr : extra);
   });
-  return ToNumber(info.Env(), status);
+}
+
+// The data of both launch functions points to their last packet.
+Napi::Value LaunchKernel(const Napi::CallbackInfo& info) {
+  Bytes packet(info[0]);
+  if (packet.size < sizeof(LaunchHeader)) throw Napi::RangeError::New(info.Env(), "the launch has no header");
+  LaunchHeader header;
+  std::memcpy(&header, packet.data, sizeof header);
+  if (header.argument_bytes > packet.size - sizeof header) {
+    throw Napi::RangeError::New(info.Env(), "the launch is cut short");
+  }
+  *static_cast<char**>(info.Data()) = packet.data;
+  return ToNumber(info.Env(), Launch(packet.data));
+}
+
+// The driver's call empties the instruction cache, so each Node-API call around it costs a percent or
+// two of a launch. This makes as few as can be.
+napi_value LaunchAgain(napi_env env, napi_callback_info info) {
+  void* data = nullptr;
+  napi_get_cb_info(env, info, nullptr, nullptr, nullptr, &data);
+  char* packet = *static_cast<char**>(data);
+  int status = packet == nullptr ? kInvalidValue : Launch(packet);
+  napi_value result = nullptr;
+  if (status != 0) napi_create_int32(env, status, &result);
+  return result;
 }
 
 Napi::Value WatchEvent(const Napi::CallbackInfo& info) {
@@ -97,7 +117,13 @@ Napi::Object ExportDriver(Napi::Env env) {
   driver["cuDeviceGetName"] = Napi::Function::New<GetName>(env);
   driver["cuDeviceGetUuid"] = Napi::Function::New<GetUuid>(env);
   driver["cuModuleEnumerateFunctions"] = Napi::Function::New<EnumerateFunctions>(env);
-  driver["cuLaunchKernel"] = Napi::Function::New<LaunchKernel>(env);
+  auto* last_packet = new char*();
+  env.AddCleanupHook([last_packet] { delete last_packet; });
+  driver["cuLaunchKernel"] = Napi::Function::New<LaunchKernel>(env, "cuLaunchKernel", last_packet);
+  napi_value launch_again = nullptr;
+  napi_create_function(env, nullptr, 0, LaunchAgain, last_packet, &launch_again);
+  driver["launchAgain"] = launch_again;
+  driver["lastPacket"] = env.Undefined();
   driver["watchEvent"] = Napi::Function::New<WatchEvent>(env);
   return driver;
 }

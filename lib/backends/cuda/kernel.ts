@@ -1,10 +1,10 @@
+import type { Status } from '../../addon/cuda.js';
 import type { BackendKernel } from '../../base/backend.js';
 import type { KernelAttributes } from '../../base/description.js';
 import { CONTEXT, KERNEL, type LaunchPacket, QUEUE, SHARED_BYTES } from '../../base/launch-packet.js';
 import { writeInt64 } from '../../base/scalar.js';
 import type { KernelLayout, ParameterLayout } from '../../base/signature.js';
 import type { Context } from './context.js';
-import { SUCCESS } from './status.js';
 
 /** CUfunction_attribute values. */
 const Attribute = {
@@ -14,6 +14,10 @@ const Attribute = {
   registers: 4,
   maxDynamicSharedBytes: 8,
 };
+
+export interface CudaStream {
+  readonly handle: number;
+}
 
 export class CudaKernel implements BackendKernel {
   readonly layout: KernelLayout;
@@ -50,11 +54,27 @@ export class CudaKernel implements BackendKernel {
     this.#allowedSharedBytes = read(Attribute.maxDynamicSharedBytes);
   }
 
-  launch(stream: number, { bytes, header, values, pointers }: LaunchPacket): void {
+  launch(stream: CudaStream, packet: LaunchPacket): void {
+    if (packet.preparedFor !== stream) this.#prepare(stream, packet);
+    const { calls } = this.#context;
+    const status = packet.bytes === calls.lastPacket ? calls.launchAgain() : this.#launchOther(packet.bytes);
+    if (status)
+      throw this.#context.failure('cuLaunchKernel', status, { lead: `Cannot launch ${this.layout.name}` });
+  }
+
+  #launchOther(packet: Uint8Array): Status {
+    const { calls } = this.#context;
+    const status = calls.cuLaunchKernel(packet);
+    calls.lastPacket = packet;
+    return status;
+  }
+
+  #prepare(stream: CudaStream, packet: LaunchPacket): void {
+    const { header, values, pointers } = packet;
     if ((header[SHARED_BYTES] as number) > this.#allowedSharedBytes) this.#allowAllSharedMemory();
     header[CONTEXT] = this.#context.handle;
     header[KERNEL] = this.#handle;
-    header[QUEUE] = stream;
+    header[QUEUE] = stream.handle;
     for (let index = 0; index < pointers.length; index++) {
       const span = pointers[index];
       if (span === undefined) continue;
@@ -64,10 +84,7 @@ export class CudaKernel implements BackendKernel {
         span.memory + span.offset,
       );
     }
-    const status = this.#context.calls.cuLaunchKernel(bytes);
-    if (status !== SUCCESS) {
-      throw this.#context.failure('cuLaunchKernel', status, { lead: `Cannot launch ${this.layout.name}` });
-    }
+    packet.preparedFor = stream;
   }
 
   #allowAllSharedMemory(): void {

@@ -17,15 +17,16 @@ export interface QueueParts {
 const addressOf = (span: Span) => span.memory + span.offset;
 
 export class CudaQueue implements Queue {
+  /** The CUstream. */
+  readonly handle: number;
   readonly #parts: QueueParts;
   readonly #context: Context;
-  readonly #stream: number;
   #followsKernel = false;
 
   constructor(parts: QueueParts, stream: number) {
     this.#parts = parts;
     this.#context = parts.context;
-    this.#stream = stream;
+    this.handle = stream;
   }
 
   upload(target: Span, address: number): void {
@@ -36,7 +37,7 @@ export class CudaQueue implements Queue {
     const { wordCopy } = this.#parts;
     // Only behind a kernel: elsewhere it would wait for multiprocessors that a copy does not need.
     if (this.#followsKernel && wordCopy?.suits(address, addressOf(source), source.byteLength)) {
-      wordCopy.launch(this.#stream, address, addressOf(source), source.byteLength);
+      wordCopy.launch(this, address, addressOf(source), source.byteLength);
     } else {
       this.#copy('cuMemcpyDtoHAsync', address, addressOf(source), source.byteLength);
     }
@@ -61,30 +62,30 @@ export class CudaQueue implements Queue {
   }
 
   launch(kernel: BackendKernel, packet: LaunchPacket): void {
-    (kernel as CudaKernel).launch(this.#stream, packet);
+    (kernel as CudaKernel).launch(this, packet);
     this.#followsKernel = true;
   }
 
   mark(timed: boolean): Marker {
     this.#followsKernel = false;
-    return this.#parts.events.record(this.#stream, timed);
+    return this.#parts.events.record(this.handle, timed);
   }
 
   waitFor(marker: Marker): void {
     const { calls, handle } = this.#context;
-    const status = calls.cuStreamWaitEvent(handle, this.#stream, (marker as CudaMarker).event, 0);
+    const status = calls.cuStreamWaitEvent(handle, this.handle, (marker as CudaMarker).event, 0);
     this.#context.check('cuStreamWaitEvent', status);
   }
 
   isIdle(): boolean {
-    const status = this.#context.calls.cuStreamQuery(this.#context.handle, this.#stream);
+    const status = this.#context.calls.cuStreamQuery(this.#context.handle, this.handle);
     if (status === NOT_READY) return false;
     this.#context.check('cuStreamQuery', status);
     return true;
   }
 
   release(): void {
-    this.#parts.streams.release(this.#stream);
+    this.#parts.streams.release(this.handle);
   }
 
   #copy(
@@ -95,12 +96,12 @@ export class CudaQueue implements Queue {
   ): void {
     const context = this.#context;
     this.#followsKernel = false;
-    context.check(call, context.calls[call](context.handle, target, source, bytes, this.#stream));
+    context.check(call, context.calls[call](context.handle, target, source, bytes, this.handle));
   }
 
   #set(call: `cuMemsetD${8 | 16 | 32}Async`, address: number, value: number, count: number): void {
     const context = this.#context;
-    context.check(call, context.calls[call](context.handle, address, value, count, this.#stream));
+    context.check(call, context.calls[call](context.handle, address, value, count, this.handle));
   }
 
   /** CUDA has no 64-bit fill, so the high words are set as a column with a pitch of 8. */
@@ -115,7 +116,7 @@ export class CudaQueue implements Queue {
       high,
       1,
       bytes / 8,
-      this.#stream,
+      this.handle,
     );
     context.check('cuMemsetD2D32Async', status);
   }

@@ -1,7 +1,7 @@
 import { BLOCK, GRID, LaunchPacket } from '../../base/launch-packet.js';
 import { writeInt64 } from '../../base/scalar.js';
 import type { Context } from './context.js';
-import type { CudaKernel } from './kernel.js';
+import type { CudaKernel, CudaStream } from './kernel.js';
 import { type CudaProgram, loadImages } from './program.js';
 
 const PTX = `.version 6.3
@@ -61,7 +61,7 @@ export class WordCopy {
     return bytes <= MOST_BYTES && target % WORD === 0 && source % WORD === 0 && bytes % WORD === 0;
   }
 
-  launch(stream: number, target: number, source: number, bytes: number): void {
+  launch(stream: CudaStream, target: number, source: number, bytes: number): void {
     const { header, values } = this.#packet;
     header[GRID] = Math.ceil(bytes / WORD / THREADS);
     writeInt64(values, 0, target);
