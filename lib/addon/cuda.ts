@@ -98,6 +98,15 @@ export interface BackgroundCalls extends InBackground<DeviceCalls & ContextCalls
   link(context: number, inputs: readonly LinkInput[]): Promise<JitResult & { cubin: Uint8Array }>;
 }
 
+export interface Launcher {
+  /** Takes the bytes of a LaunchPacket. */
+  cuLaunchKernel(packet: Uint8Array): Status;
+  /** The caller stores here what it last gave to cuLaunchKernel, which the addon still points into. */
+  lastPacket: Uint8Array | undefined;
+  /** cuLaunchKernel on `lastPacket` as it is now. Undefined for success. */
+  launchAgain(): Status | undefined;
+}
+
 /** The cu* calls. One that this driver lacks answers CUDA_ERROR_NOT_SUPPORTED. */
 export interface CudaCalls extends DeviceCalls, ContextCalls {
   /** The first library that opens serves the whole process. `error` is empty on success. */
@@ -106,12 +115,7 @@ export interface CudaCalls extends DeviceCalls, ContextCalls {
   cuDeviceGetName(device: number, out: Out<string>): Status;
   cuDeviceGetUuid(device: number, out: Out<Uint8Array>): Status;
   cuModuleEnumerateFunctions(context: number, module: number, count: number, out: Out): Status;
-  /** Takes the bytes of a LaunchPacket. */
-  cuLaunchKernel(packet: Uint8Array): Status;
-  /** The caller stores here what it last gave to cuLaunchKernel, which the addon still points into. */
-  lastPacket: Uint8Array | undefined;
-  /** cuLaunchKernel on `lastPacket` as it is now. Undefined for success. */
-  launchAgain(): Status | undefined;
+  readonly launcher: Launcher;
   /** Resolves with the first status of cuEventQuery that is not CUDA_ERROR_NOT_READY. */
   watchEvent(context: number, event: number): Promise<Status>;
 }

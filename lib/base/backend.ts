@@ -76,7 +76,7 @@ export interface DeviceMemory {
 
 export type HostMemoryKind = 'pinned' | 'managed';
 
-/** Memory that both sides can reach. A managed block's address is also its device handle. */
+/** Memory that both sides can reach. Its address also serves as its device handle. */
 export interface HostBlock {
   readonly address: number;
   /** Allowed after the backend has closed, since an ArrayBuffer can outlive its device. */

@@ -1,12 +1,19 @@
 import type { DType } from './dtype.js';
 
-type Pointee = DType | 'void';
+type Target = DType | 'void';
 
 /**
  * The type of a kernel parameter. `bytes` is a struct or vector passed by value; `void*` is a
  * pointer to anything but an element type or a vector of one.
  */
-export type ParameterType = DType | 'bool' | 'bytes' | `${Pointee}*` | `const ${Pointee}*`;
+export type ParameterType = DType | 'bool' | 'bytes' | `${Target}*` | `const ${Target}*`;
+
+/** The element type that a pointer parameter points to, or `Otherwise` for `void*`. */
+export type Pointee<P, Otherwise extends DType = DType> = P extends `const ${infer T extends DType}*`
+  ? T
+  : P extends `${infer T extends DType}*`
+    ? T
+    : Otherwise;
 
 /** A parameter's type, as the compiler gave it. */
 export interface DeclaredType {
@@ -33,6 +40,8 @@ export interface KernelLayout {
   /** The name users know it by: `saxpy`, `ns::scale<float>`. Overloads share one. */
   readonly name: string;
   readonly parameters: readonly ParameterLayout[];
+  /** The most accesses to global memory that one thread can make, where that is known. */
+  readonly mostAccesses?: number | undefined;
 }
 
 /** A `__device__` or `__constant__` variable of a compiled image. */

@@ -1,4 +1,5 @@
 import type { ParameterLayout } from '../base/signature.js';
+import { mostAccesses } from './access-count.js';
 import { type Architecture, type ImageTarget, type PtxVersion, parseArchitecture } from './architecture.js';
 import { type ImageContents, ImageFault, isSuppliedByDriver, MAX_PARAMETER_BYTES } from './image-contents.js';
 import { codeOnly, decodeText } from './source-text.js';
@@ -184,4 +185,14 @@ export function readPtx(bytes: Uint8Array, target: ImageTarget): Ptx | undefined
     version: { major: Number(version[1]), minor: Number(version[2]) },
     architecture,
   };
+}
+
+/** By kernel symbol, for PTX that a compiler has just made. */
+export function countAccesses(ptx: Uint8Array): Map<string, number | undefined> {
+  const counts = new Map<string, number | undefined>();
+  for (const { head, body } of statements(codeOnly(decodeText(ptx) ?? ''))) {
+    const symbol = /\.entry\s+([\w$%]+)/.exec(head)?.[1];
+    if (symbol && body !== undefined) counts.set(symbol, mostAccesses(body));
+  }
+  return counts;
 }

@@ -85,7 +85,7 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
    * out of range is an error.
    */
   subarray(start = 0, end = this.length): DeviceBuffer<T> {
-    const { length } = this;
+    const length = this.#region.byteLength / elementSize(this.#dtype);
     const resolve = (what: string, index: number) =>
       checkInteger(what, index, -length, length) < 0 ? length + index : index;
     const [first, last] = [resolve('start', start), resolve('end', end)];
@@ -209,7 +209,7 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
     if (!arrayFits(array, this.#dtype)) throw wrongType(what, describeArrayFor(this.#dtype), array);
     checkAttached(what, array);
     const range = rangeOf(array, what);
-    if (range.byteLength !== this.byteLength) throw this.#wrongLength(what, array.length);
+    if (range.byteLength !== this.#region.byteLength) throw this.#wrongLength(what, array.length);
     return range;
   }
 

@@ -47,8 +47,8 @@ function roundUp(value: number, step: number): number {
 
 /** Turns a launch config into checked geometry, in a packet's header. */
 export class LaunchGeometry {
-  /** Whether there are no threads to start. */
-  isEmpty = false;
+  /** In the whole grid. */
+  threadCount = 0;
   readonly #name: string;
   readonly #attributes: KernelAttributes;
   readonly #limits: Limits;
@@ -69,16 +69,18 @@ export class LaunchGeometry {
     this.#packet = packet;
   }
 
-  set({ threads, grid, block, sharedBytes = 0 }: Shape & { sharedBytes?: number | undefined }): void {
-    if (
+  holds(threads: unknown, grid: unknown, block: unknown, sharedBytes: unknown): boolean {
+    return (
       threads === this.#threads &&
       grid === this.#grid &&
       block === this.#block &&
       sharedBytes === this.#sharedBytes &&
       this.#isRemembered
-    ) {
-      return;
-    }
+    );
+  }
+
+  set(threads: unknown, grid: unknown, block: unknown, sharedBytes: unknown): void {
+    if (this.holds(threads, grid, block, sharedBytes)) return;
     this.#resolve(threads, grid, block, sharedBytes);
     this.#isRemembered = typeof threads !== 'object' && typeof grid !== 'object' && typeof block !== 'object';
     this.#threads = threads;
@@ -122,7 +124,7 @@ export class LaunchGeometry {
       header[GRID + axis] = grid[axis] as number;
       header[BLOCK + axis] = block[axis] as number;
     }
-    this.isEmpty = grid[0] * grid[1] * grid[2] === 0;
+    this.threadCount = grid[0] * grid[1] * grid[2] * block[0] * block[1] * block[2];
   }
 
   #checkBlock(block: Triple): void {

@@ -2,6 +2,7 @@
 
 import { checkAttached, checkTypedArray, describeArrayFor, wrongType } from '../base/check.js';
 import { arrayFits, dtypeOfArray, elementSize, type TypedArray } from '../base/dtype.js';
+import { rangeOfArray } from '../base/view.js';
 import { checkAlignment } from './launch.js';
 import type { Pointer, Slot } from './parameters.js';
 import type { HostRange } from './staged-transfer.js';
@@ -50,7 +51,7 @@ export function hostArgument(slot: Slot, index: number, value: unknown): HostArg
     throw wrongType(slot.what, expected, array);
   }
   if (isOutput && isConst) throw new TypeError(`${slot.what} is const, so it cannot be an output()`);
-  const { buffer, byteOffset, byteLength } = array as TypedArray;
+  const { buffer, byteOffset, byteLength } = rangeOfArray(array as TypedArray);
   if (byteLength === 0) checkAttached(slot.what, { buffer });
   return {
     buffer,

@@ -1,18 +1,20 @@
 import type { BackendKernel } from '../base/backend.js';
 import { checkRecord, checkSignal, describe, unknownKey, wrongType } from '../base/check.js';
 import type { KernelAttributes } from '../base/description.js';
-import type { ArrayFor, DType, ScalarFor, TypedArray } from '../base/dtype.js';
+import type { ArrayFor, DType, ScalarFor } from '../base/dtype.js';
 import { disposedError } from '../base/errors.js';
-import type { ParameterType } from '../base/signature.js';
+import type { ParameterType, Pointee } from '../base/signature.js';
 import type { Region } from './allocation.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Shape } from './geometry.js';
 import { clustersOf, type HostArgument, hostArgument, Output } from './host-arguments.js';
 import { Job, rejecting } from './job.js';
+import type { Lane } from './lane.js';
 import { KernelLaunch } from './launch.js';
 import type { KernelParameter, Slot } from './parameters.js';
 import { issueRun } from './run.js';
 import type { Runtime } from './runtime.js';
+import { issueShortRun, takeRoom } from './short-run.js';
 import { type On, Stream, type Wait } from './stream.js';
 
 interface SharedMemory {
@@ -24,8 +26,6 @@ export type LaunchConfig = Shape & SharedMemory & On;
 
 /** Without a stream, the call borrows one, so concurrent calls overlap. */
 export type RunConfig = Shape & SharedMemory & Wait;
-
-type Pointee<P> = P extends `${'const ' | ''}${infer T extends DType}*` ? T : DType;
 
 /** What `launch` takes for a parameter. */
 export type LaunchArgument<P extends ParameterType> = P extends `${string}*`
@@ -42,7 +42,7 @@ export type RunArgument<P extends ParameterType> =
   | (P extends `const ${string}*`
       ? ArrayFor<Pointee<P>>
       : P extends `${string}*`
-        ? ArrayFor<Pointee<P>> | Output<ArrayFor<Pointee<P>> & TypedArray>
+        ? ArrayFor<Pointee<P>> | Output<ArrayFor<Pointee<P>>>
         : never);
 
 export type Signature = readonly ParameterType[];
@@ -109,12 +109,24 @@ export class Kernel<S extends Signature = Signature> {
   /** Queues the kernel and returns at once. Pointer arguments are device buffers. */
   launch(config: LaunchConfig, ...args: { -readonly [I in keyof S]: LaunchArgument<S[I]> }): void {
     checkConfig('launch()', config);
+    const { threads, grid, block, sharedBytes = 0, stream } = config;
     const { runtime } = this.#home;
-    const launch = this.#takeLaunch();
-    launch.geometry.set(config);
-    launch.lane = Stream.laneOf(config.stream, runtime) ?? runtime.defaultLane;
+    const lane = stream === undefined ? runtime.defaultLane : (Stream.laneOf(stream, runtime) as Lane);
     runtime.checkUsable();
-    if (launch.tryAgain(args) || this.#issue(launch, args)) this.#spare = launch;
+    const spare = this.#spare;
+    if (
+      spare?.lane === lane &&
+      spare.geometry.holds(threads, grid, block, sharedBytes) &&
+      spare.tryAgain(args)
+    )
+      return;
+
+    const launch = this.#takeLaunch();
+    launch.geometry.set(threads, grid, block, sharedBytes);
+    launch.lane = lane;
+    this.#checkCall(args);
+    launch.bind(runtime, args, refuseHostArgument);
+    if (launch.issue()) this.#spare = launch;
   }
 
   /**
@@ -126,7 +138,7 @@ export class Kernel<S extends Signature = Signature> {
       checkConfig('run()', config);
       const { runtime } = this.#home;
       const launch = this.#takeLaunch();
-      launch.geometry.set(config);
+      launch.geometry.set(config.threads, config.grid, config.block, config.sharedBytes ?? 0);
       const signal = checkSignal(config.signal);
       const chosenLane = Stream.laneOf(config.stream, runtime);
       runtime.checkOpen();
@@ -141,7 +153,11 @@ export class Kernel<S extends Signature = Signature> {
       launch.lane = chosenLane ?? runtime.borrowLane();
       return Job.start(launch.lane, signal, (job) => {
         launch.job = job;
-        if (!issueRun(runtime, job, launch, clusters)) return;
+        const room = chosenLane ? undefined : takeRoom(runtime, launch, clusters);
+        const isSubmitted = room
+          ? issueShortRun(runtime, job, launch, clusters, room)
+          : issueRun(runtime, job, launch, clusters);
+        if (!isSubmitted) return;
         launch.job = undefined;
         this.#spare = launch;
       });
@@ -152,17 +168,11 @@ export class Kernel<S extends Signature = Signature> {
     return 'Kernel';
   }
 
-  /** Taken out while in use, since a getter in the caller's config could launch this kernel too. */
+  /** Taken out while in use, since a getter in the caller's arguments could launch this kernel too. */
   #takeLaunch(): KernelLaunch {
     const launch = this.#spare;
     this.#spare = undefined;
     return launch ?? new KernelLaunch(this.#home.runtime, this.#kernel, this.#slots, this.#home.region);
-  }
-
-  #issue(launch: KernelLaunch, args: readonly unknown[]): boolean {
-    this.#checkCall(args);
-    launch.bind(this.#home.runtime, args, refuseHostArgument);
-    return launch.issue();
   }
 
   #checkCall(args: readonly unknown[]): void {

@@ -31,7 +31,7 @@ export interface Command {
 // room. Lanes draw on one allowance, and each has a little of its own so that none can starve another.
 const SHARED_ENTRIES = 512;
 const OWN_ENTRIES = 16;
-const ENTRIES_PER_MARK = 64;
+const ENTRIES_PER_MARK = 128;
 
 /**
  * The FIFO behind a stream. Commands are numbered from 1 as they are issued, go straight to the driver

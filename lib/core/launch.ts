@@ -1,8 +1,9 @@
-import type { BackendKernel, Queue } from '../base/backend.js';
+import type { BackendKernel, Queue, Span } from '../base/backend.js';
 import { checkAttached, outOfRange, wrongType } from '../base/check.js';
 import { HEADER_BYTES, LaunchPacket } from '../base/launch-packet.js';
 import { writeInt64 } from '../base/scalar.js';
-import type { Region } from './allocation.js';
+import { rangeOfView } from '../base/view.js';
+import { Region } from './allocation.js';
 import { DeviceBuffer } from './buffer.js';
 import { LaunchGeometry } from './geometry.js';
 import type { Lane, Progress } from './lane.js';
@@ -12,6 +13,10 @@ import type { Runtime } from './runtime.js';
 
 /** Large argument lists fill the driver's queue sooner. */
 const ARGUMENT_BYTES_PER_ENTRY = 2048;
+
+// An access across the bus takes a microsecond or two, and a thread's accesses may depend on one another.
+const BRIEF_THREAD_ACCESSES = 8;
+const BRIEF_GRID_ACCESSES = 32_768;
 
 const NOT_STORED = Symbol('not stored');
 
@@ -44,6 +49,14 @@ export class KernelLaunch extends Operation {
     this.#module = module;
   }
 
+  /** Whether it touches memory so little that reaching across the bus is quicker than copying. */
+  get isBrief(): boolean {
+    const { mostAccesses = Infinity } = this.#kernel.layout;
+    return (
+      mostAccesses <= BRIEF_THREAD_ACCESSES && mostAccesses * this.geometry.threadCount <= BRIEF_GRID_ACCESSES
+    );
+  }
+
   /** Checks and stores every argument. Pointer arguments that are neither buffers nor null go to `other`. */
   bind(
     runtime: Runtime,
@@ -69,12 +82,14 @@ export class KernelLaunch extends Operation {
     }
   }
 
-  point(slot: Slot, index: number, region: Region | undefined): void {
-    if (region) checkAlignment(slot, (slot.pointer as Pointer).alignment, region.offset);
-    else writeInt64(this.#packet.values, slot.offset, 0);
-    this.#packet.pointers[index] = region;
-    this.#packet.preparedFor = undefined;
-    this.#isStale = true;
+  /** A target that is not a Region is private to the caller, and needs no ordering. */
+  point(slot: Slot, index: number, target: Span | undefined): void {
+    const packet = this.#packet;
+    if (target) checkAlignment(slot, (slot.pointer as Pointer).alignment, target.offset);
+    else writeInt64(packet.values, slot.offset, 0);
+    if (target instanceof Region || packet.pointers[index] instanceof Region) this.#isStale = true;
+    packet.pointers[index] = target;
+    packet.preparedFor = undefined;
   }
 
   /**
@@ -93,7 +108,8 @@ export class KernelLaunch extends Operation {
       const region = pointers[index] as Region | undefined;
       if (region !== undefined) {
         if (!DeviceBuffer.standsFor(value, region) || !isSettledOn(lane, region)) return false;
-      } else if (!Object.is(value, scalars[index])) {
+      } else if (value !== scalars[index] || value === 0) {
+        // Zero may have changed its sign.
         const slot = this.#slots[index] as Slot;
         if (slot.write === undefined) return false;
         this.#storeScalar(slot, index, value);
@@ -119,7 +135,7 @@ export class KernelLaunch extends Operation {
   }
 
   protected submit(queue: Queue): Progress {
-    if (!this.geometry.isEmpty) queue.launch(this.#kernel, this.#packet);
+    if (this.geometry.threadCount > 0) queue.launch(this.#kernel, this.#packet);
     return 'done';
   }
 
@@ -128,8 +144,8 @@ export class KernelLaunch extends Operation {
     const reads = [this.#module];
     const writes: Region[] = [];
     for (let index = 0; index < pointers.length; index++) {
-      const region = pointers[index] as Region | undefined;
-      if (region) (this.#slots[index]?.pointer?.isConst ? reads : writes).push(region);
+      const region = pointers[index];
+      if (region instanceof Region) (this.#slots[index]?.pointer?.isConst ? reads : writes).push(region);
     }
     this.reads = reads;
     this.writes = writes;
@@ -145,8 +161,9 @@ export class KernelLaunch extends Operation {
     if (!ArrayBuffer.isView(value))
       throw wrongType(what, `a typed array or DataView of ${size} bytes`, value);
     checkAttached(what, value);
-    if (value.byteLength !== size) throw outOfRange(what, `${size} bytes long`, value.byteLength);
-    this.#packet.bytes.set(new Uint8Array(value.buffer, value.byteOffset, size), HEADER_BYTES + offset);
+    const { buffer, byteOffset, byteLength } = rangeOfView(value);
+    if (byteLength !== size) throw outOfRange(what, `${size} bytes long`, byteLength);
+    this.#packet.bytes.set(new Uint8Array(buffer, byteOffset, size), HEADER_BYTES + offset);
   }
 }
 

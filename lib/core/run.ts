@@ -8,7 +8,7 @@ import type { Command, Progress } from './lane.js';
 import type { KernelLaunch } from './launch.js';
 import { Fill } from './operation.js';
 import type { Runtime } from './runtime.js';
-import { type HostRange, type Piece, StagedDownload, StagedUpload } from './staged-transfer.js';
+import type { HostRange } from './staged-transfer.js';
 import { issueDownload, issueUpload } from './transfer.js';
 import type { Usage } from './usage.js';
 
@@ -80,21 +80,29 @@ function withScratch(
   return false;
 }
 
-const ZEROS = new ArrayBuffer(SMALL_COPY_BYTES);
+/**
+ * Issues a launch with the copies around it, and says whether the launch object is done with. An output's
+ * zeros go before the inputs: where the two overlap, the kernel must find the input.
+ */
+export function issueRun(
+  runtime: Runtime,
+  job: Job,
+  launch: KernelLaunch,
+  clusters: readonly Cluster[],
+): boolean {
+  // Small arrays share a block, which a later short run then finds in the cache.
+  const starts = [0];
+  for (const { bytes } of clusters) starts.push((starts.at(-1) as number) + smallestBlock(bytes));
+  const total = starts.at(-1) as number;
+  const isShared = total > 0 && total <= SMALL_COPY_BYTES;
+  const sizes = isShared ? [total] : clusters.map((cluster) => cluster.bytes);
 
-function zeros(byteLength: number): HostRange {
-  return { buffer: ZEROS, byteOffset: 0, byteLength, label: 'An output' };
-}
-
-function issueApart(runtime: Runtime, job: Job, launch: KernelLaunch, clusters: readonly Cluster[]): boolean {
-  const sizes = clusters.map((cluster) => cluster.bytes);
   return withScratch(runtime, job, sizes, (scratch) => {
-    const place = (index: number, range: HostRange) =>
-      new Region(
-        scratch[index] as Allocation,
-        range.byteOffset - (clusters[index] as Cluster).base,
-        range.byteLength,
-      );
+    const place = (index: number, { byteOffset, byteLength }: HostRange) => {
+      const start = isShared ? (starts[index] as number) : 0;
+      const offset = start + byteOffset - (clusters[index] as Cluster).base;
+      return new Region(scratch[isShared ? 0 : index] as Allocation, offset, byteLength);
+    };
 
     for (const [index, { members, inputs }] of clusters.entries()) {
       for (const member of members) {
@@ -111,55 +119,4 @@ function issueApart(runtime: Runtime, job: Job, launch: KernelLaunch, clusters: 
     job.seal();
     return isSubmitted;
   });
-}
-
-/** Each driver call costs more than moving a few KiB, so small arrays share one block and one copy each way. */
-function issueTogether(
-  runtime: Runtime,
-  job: Job,
-  launch: KernelLaunch,
-  clusters: readonly Cluster[],
-  bytes: number,
-): boolean {
-  return withScratch(runtime, job, [bytes], ([scratch]) => {
-    const whole = new Region(scratch as Allocation, 0, bytes);
-    const [sent, fetched]: [Piece[], Piece[]] = [[], []];
-    let start = 0;
-    for (const { base, bytes, members, inputs, results } of clusters) {
-      const offsetOf = (range: HostRange) => start + range.byteOffset - base;
-      for (const member of members) {
-        const offset = offsetOf(member);
-        launch.point(member.slot, member.index, whole.part(offset, member.byteLength));
-        if (!member.isCopiedIn) sent.push({ offset, range: zeros(member.byteLength) });
-      }
-      for (const range of inputs) sent.push({ offset: offsetOf(range), range });
-      for (const range of results) fetched.push({ offset: offsetOf(range), range });
-      start += smallestBlock(bytes);
-    }
-    new StagedUpload(job, runtime.staging, whole, sent).issue();
-    const isSubmitted = launch.issue();
-    if (fetched.length > 0) new StagedDownload(job, runtime.staging, whole, fetched).issue();
-    job.seal();
-    return isSubmitted;
-  });
-}
-
-/**
- * Issues a launch with the copies around it, and says whether the launch object is done with. An output's
- * zeros go before the inputs: where the two overlap, the kernel must find the input.
- */
-export function issueRun(
-  runtime: Runtime,
-  job: Job,
-  launch: KernelLaunch,
-  clusters: readonly Cluster[],
-): boolean {
-  let bytes = 0;
-  for (const cluster of clusters) {
-    const isPlain = !runtime.hostMemory.allocationOf((cluster.members[0] as HostRange).buffer);
-    bytes += isPlain ? smallestBlock(cluster.bytes) : Infinity;
-  }
-  return bytes > 0 && bytes <= SMALL_COPY_BYTES
-    ? issueTogether(runtime, job, launch, clusters, bytes)
-    : issueApart(runtime, job, launch, clusters);
 }

@@ -3,6 +3,7 @@
 
 import type { HostAccess, Queue } from '../base/backend.js';
 import { Fifo } from '../base/fifo.js';
+import type { ByteRange } from '../base/view.js';
 import type { SlotPool, Staging } from '../memory/staging.js';
 import type { Region } from './allocation.js';
 import type { Job } from './job.js';
@@ -11,20 +12,11 @@ import { Operation } from './operation.js';
 import type { Task } from './scheduler.js';
 
 /** Bytes of a caller's array. */
-export interface HostRange {
-  readonly buffer: ArrayBufferLike;
-  readonly byteOffset: number;
-  readonly byteLength: number;
+export interface HostRange extends ByteRange {
   /** What messages call the array. */
   readonly label: string;
   /** Set while the array's pages are being mapped in the background. */
   preparing?: Promise<unknown> | undefined;
-}
-
-/** A range, and where it lies in a transfer's region. Only a transfer of one slice can have several. */
-export interface Piece {
-  readonly offset: number;
-  readonly range: HostRange;
 }
 
 /** Enough to keep the bus busy while the next slice is copied. */
@@ -32,28 +24,20 @@ const SLOTS_PER_TRANSFER = 4;
 
 abstract class StagedTransfer extends Operation {
   declare job: Job;
-  readonly pieces: readonly Piece[];
+  readonly range: HostRange;
   protected readonly region: Region;
-  readonly #host: HostAccess;
-  /** The offset in the region of the next slice. */
-  protected position: number;
-  readonly #end: number;
+  protected readonly host: HostAccess;
+  /** Bytes that are with the driver. */
+  protected position = 0;
   readonly #slots: SlotPool;
   #slotsHeld = 0;
 
-  constructor(job: Job, staging: Staging, region: Region, pieces: readonly Piece[], isUpload: boolean) {
+  constructor(job: Job, staging: Staging, region: Region, range: HostRange, isUpload: boolean) {
     super(job.lane, job, isUpload ? [] : [region], isUpload ? [region] : []);
     this.region = region;
-    this.pieces = pieces;
-    let [start, end] = [region.byteLength, 0];
-    for (const { offset, range } of pieces) {
-      start = Math.min(start, offset);
-      end = Math.max(end, offset + range.byteLength);
-    }
-    this.position = start;
-    this.#end = end;
-    this.#host = job.lane.scheduler.backend.host;
-    this.#slots = staging.poolFor(end - start);
+    this.range = range;
+    this.host = job.lane.scheduler.backend.host;
+    this.#slots = staging.poolFor(range.byteLength);
     this.isQuick = this.#slots === staging.small;
   }
 
@@ -70,14 +54,14 @@ abstract class StagedTransfer extends Operation {
     }
     this.#slotsHeld++;
     try {
-      const bytes = Math.min(this.#slots.slotSize, this.#end - this.position);
+      const bytes = Math.min(this.#slots.slotSize, this.range.byteLength - this.position);
       this.position += this.submitSlice(queue, slot, bytes);
     } catch (error) {
       this.releaseSlot(slot);
       throw error;
     }
     if (!this.isQuick) this.lane.flush();
-    return this.position < this.#end ? 'more' : 'done';
+    return this.position < this.range.byteLength ? 'more' : 'done';
   }
 
   protected releaseSlot(slot: number): void {
@@ -85,27 +69,10 @@ abstract class StagedTransfer extends Operation {
     if (this.#slotsHeld-- === SLOTS_PER_TRANSFER) this.lane.wake();
   }
 
-  /** Copies between the arrays and a slot that holds `bytes` from `start`. Returns how many it reached. */
-  protected copy(
-    direction: 'copyFromArray' | 'copyIntoArray',
-    slot: number,
-    start: number,
-    bytes: number,
-  ): number {
-    for (const { offset, range } of this.pieces) {
-      const first = Math.max(start, offset);
-      const length = Math.min(start + bytes, offset + range.byteLength) - first;
-      const copied = this.#host[direction](bytesOf(range, first - offset, length), slot + first - start);
-      if (copied < length) return copied;
-    }
-    return bytes;
-  }
-
   #mustWaitToStart(): boolean {
-    const { lane, pieces } = this;
-    const preparing = pieces[0]?.range.preparing;
-    if (preparing) {
-      void preparing.then(lane.wake);
+    const { lane, range } = this;
+    if (range.preparing) {
+      void range.preparing.then(lane.wake);
       return true;
     }
     // Slots parked behind a long kernel would starve every other stream.
@@ -113,15 +80,14 @@ abstract class StagedTransfer extends Operation {
       lane.whenReached(lane.submitted, lane.wake);
       return true;
     }
-    const earlier = lane.deliveries.find((download) =>
-      download.pieces.some((theirs) => pieces.some((ours) => overlap(theirs.range, ours.range))),
-    );
+    const earlier = lane.deliveries.find((download) => overlap(download.range, range));
     if (earlier) earlier.isBlockingLane = true;
     return earlier !== undefined;
   }
 }
 
-function bytesOf({ buffer, byteOffset, label }: HostRange, offset: number, length: number): Uint8Array {
+export function bytesOf(range: HostRange, offset = 0, length = range.byteLength): Uint8Array {
+  const { buffer, byteOffset, label } = range;
   try {
     return new Uint8Array(buffer, byteOffset + offset, length);
   } catch {
@@ -138,12 +104,12 @@ function overlap(a: HostRange, b: HostRange): boolean {
 }
 
 export class StagedUpload extends StagedTransfer {
-  constructor(job: Job, staging: Staging, target: Region, source: readonly Piece[]) {
+  constructor(job: Job, staging: Staging, target: Region, source: HostRange) {
     super(job, staging, target, source, true);
   }
 
   protected submitSlice(queue: Queue, slot: number, bytes: number): number {
-    const copied = this.copy('copyFromArray', slot, this.position, bytes);
+    const copied = this.host.copyFromArray(bytesOf(this.range, this.position, bytes), slot);
     queue.upload(this.region.part(this.position, copied), slot);
     this.lane.afterNextMark(() => this.releaseSlot(slot));
     return copied;
@@ -163,7 +129,7 @@ export class StagedDownload extends StagedTransfer implements Task {
   readonly #arrived = new Fifo<Slice>();
   #slicesPending = 0;
 
-  constructor(job: Job, staging: Staging, source: Region, target: readonly Piece[]) {
+  constructor(job: Job, staging: Staging, source: Region, target: HostRange) {
     super(job, staging, source, target, false);
   }
 
@@ -189,7 +155,8 @@ export class StagedDownload extends StagedTransfer implements Task {
     try {
       if (!this.job.failure) {
         const { slot, start, bytes, delivered } = slice;
-        slice.delivered += this.copy('copyIntoArray', slot + delivered, start + delivered, bytes - delivered);
+        const rest = bytesOf(this.range, start + delivered, bytes - delivered);
+        slice.delivered += this.host.copyIntoArray(rest, slot + delivered);
       }
     } catch (error) {
       this.job.fail(error);

@@ -1,4 +1,6 @@
 import type { Queue } from '../base/backend.js';
+import type { TypedArray } from '../base/dtype.js';
+import { rangeOfArray } from '../base/view.js';
 import { Region } from './allocation.js';
 import type { Job } from './job.js';
 import type { Progress } from './lane.js';
@@ -35,8 +37,9 @@ class DirectTransfer extends Operation {
   }
 }
 
-export function rangeOf(array: ArrayBufferView, label: string): HostRange {
-  return { buffer: array.buffer, byteOffset: array.byteOffset, byteLength: array.byteLength, label };
+export function rangeOf(array: TypedArray, label: string): HostRange {
+  const { buffer, byteOffset, byteLength } = rangeOfArray(array);
+  return { buffer, byteOffset, byteLength, label, preparing: undefined };
 }
 
 /** Smaller arrays usually come from the heap, whose pages are mapped already. */
@@ -53,12 +56,7 @@ export function prepareNewArray(runtime: Runtime, range: HostRange): void {
 
 function reachableRegion(runtime: Runtime, range: HostRange): Region | undefined {
   const allocation = runtime.hostMemory.allocationOf(range.buffer);
-  if (!allocation) return undefined;
-  // A subclass can lie about its extent, and nothing further down checks this path.
-  if (!(range.byteOffset >= 0 && range.byteOffset + range.byteLength <= range.buffer.byteLength)) {
-    throw new RangeError(`${range.label} reaches outside its ArrayBuffer`);
-  }
-  return new Region(allocation, range.byteOffset, range.byteLength);
+  return allocation && new Region(allocation, range.byteOffset, range.byteLength);
 }
 
 /** Both sides have the same length, here and in `issueDownload`. */
@@ -66,12 +64,12 @@ export function issueUpload(runtime: Runtime, job: Job, target: Region, source: 
   if (source.byteLength === 0) return;
   const direct = reachableRegion(runtime, source);
   if (direct) new DirectTransfer(job, target, direct, true).issue();
-  else new StagedUpload(job, runtime.staging, target, [{ offset: 0, range: source }]).issue();
+  else new StagedUpload(job, runtime.staging, target, source).issue();
 }
 
 export function issueDownload(runtime: Runtime, job: Job, source: Region, target: HostRange): void {
   if (target.byteLength === 0) return;
   const direct = reachableRegion(runtime, target);
   if (direct) new DirectTransfer(job, source, direct, false).issue();
-  else new StagedDownload(job, runtime.staging, source, [{ offset: 0, range: target }]).issue();
+  else new StagedDownload(job, runtime.staging, source, target).issue();
 }

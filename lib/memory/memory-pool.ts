@@ -4,7 +4,7 @@ import { formatBytes } from '../base/check.js';
 import { finishAll } from '../base/cleanup.js';
 import { OffloadError } from '../base/errors.js';
 import { Fifo } from '../base/fifo.js';
-import { type Block, BlockCache, type Fence, type FenceTest } from './block-cache.js';
+import { type Block, BlockCache, type Fence, type FenceTest, isPassed } from './block-cache.js';
 import { sizeClass, smallestBlock } from './size-class.js';
 
 /** The device's work, as far as the pool needs to know it. */
@@ -66,6 +66,12 @@ export class MemoryPool<F extends Fence> {
   allocate(bytes: number, isUsable: FenceTest<F>): Block<F> {
     const size = sizeClass(bytes);
     return this.#lend(this.#takeCached(size, isUsable) ?? this.#grow(bytes, size));
+  }
+
+  /** A block that no work is using, if one is cached and nobody is waiting. */
+  tryTakeIdle(bytes: number): Block<F> | undefined {
+    const block = this.#serving ? undefined : this.#takeCached(sizeClass(bytes), isPassed);
+    return block && this.#lend(block);
   }
 
   /** Cached blocks for all the sizes, unless that would overtake a waiting reservation. */

@@ -152,9 +152,11 @@ export class MockAddon implements Addon {
         this.#inContext('cuModuleEnumerateFunctions', context, (device) =>
           answer(out, ...[...state.get('module', device, module).kernels.values()].slice(0, count)),
         ),
-      cuLaunchKernel: launch,
-      lastPacket: undefined,
-      launchAgain: () => launch(this.cuda.lastPacket as Uint8Array) || undefined,
+      launcher: {
+        cuLaunchKernel: launch,
+        lastPacket: undefined,
+        launchAgain: () => launch(this.cuda.launcher.lastPacket as Uint8Array) || undefined,
+      },
       watchEvent: async (context: number, handle: number) => {
         const device = state.inContext(context);
         const event = state.get('event', device, handle);

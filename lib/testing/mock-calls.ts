@@ -22,6 +22,7 @@ export type InDevice<Calls> = {
 
 const DISABLE_TIMING = 2;
 const LARGEST_STACK = 512 * 1024;
+const HOST_MEMORY = 2 ** 34;
 const ON_DEVICE: readonly MockMemoryKind[] = ['device', 'managed', 'global'];
 const ON_HOST: readonly MockMemoryKind[] = ['pinned', 'managed'];
 
@@ -76,7 +77,7 @@ function memoryCalls(state: MockState) {
 
   const allocate = (kind: MockMemoryKind, device: MockDevice, bytes: number, out: Out) => {
     demand(bytes > 0, 'an allocation has no bytes');
-    if (bytes > (kind === 'device' ? freeBytes(device) : device.totalMemory)) {
+    if (bytes > (kind === 'device' ? freeBytes(device) : HOST_MEMORY)) {
       throw new Refusal('CUDA_ERROR_OUT_OF_MEMORY');
     }
     answer(out, memory.allocate(kind, device.ordinal, bytes).address);

@@ -1,6 +1,6 @@
 import type { Triple } from '../base/backend.js';
 import { ARRAY_CLASSES, type ArrayTypes, type DType, elementSize, isDType } from '../base/dtype.js';
-import type { KernelLayout, ParameterLayout, ParameterType } from '../base/signature.js';
+import type { KernelLayout, ParameterLayout, ParameterType, Pointee } from '../base/signature.js';
 import type { MockBlock, MockMemory } from './mock-memory.js';
 
 /** What a JavaScript kernel knows of its launch. It is called once, for all threads. */
@@ -13,9 +13,9 @@ export interface MockLaunch {
 }
 
 /** A pointer arrives as an array from its address to the end of its allocation, and is empty if null. */
-export type MockArgument<P extends ParameterType> = P extends `${'const ' | ''}${infer T extends DType}*`
-  ? ArrayTypes[T]
-  : P extends `${string}*` | 'bytes'
+export type MockArgument<P extends ParameterType> = P extends `${string}*`
+  ? ArrayTypes[Pointee<P, 'u8'>]
+  : P extends 'bytes'
     ? Uint8Array
     : P extends DType
       ? ArrayTypes[P][number]

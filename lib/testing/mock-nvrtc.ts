@@ -102,7 +102,8 @@ class MockUnit {
       const parameters = this.#parameters(kernel).map(
         ({ size, alignment }, index) => `.param .align ${alignment} .b8 param_${index}[${size}]`,
       );
-      lines.push(`.visible .entry ${this.#symbol(kernel)}(${parameters.join(', ')}) { ret; }`);
+      // The body is a loop, so that nothing takes the kernel for one that barely touches memory.
+      lines.push(`.visible .entry ${this.#symbol(kernel)}(${parameters.join(', ')}) { again: bra again; }`);
     }
     return `${lines.join('\n')}\n`;
   }

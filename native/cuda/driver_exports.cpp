@@ -119,11 +119,13 @@ Napi::Object ExportDriver(Napi::Env env) {
   driver["cuModuleEnumerateFunctions"] = Napi::Function::New<EnumerateFunctions>(env);
   auto* last_packet = new char*();
   env.AddCleanupHook([last_packet] { delete last_packet; });
-  driver["cuLaunchKernel"] = Napi::Function::New<LaunchKernel>(env, "cuLaunchKernel", last_packet);
+  auto launcher = Napi::Object::New(env);
+  launcher["cuLaunchKernel"] = Napi::Function::New<LaunchKernel>(env, "cuLaunchKernel", last_packet);
   napi_value launch_again = nullptr;
   napi_create_function(env, nullptr, 0, LaunchAgain, last_packet, &launch_again);
-  driver["launchAgain"] = launch_again;
-  driver["lastPacket"] = env.Undefined();
+  launcher["launchAgain"] = launch_again;
+  launcher["lastPacket"] = env.Undefined();
+  driver["launcher"] = launcher;
   driver["watchEvent"] = Napi::Function::New<WatchEvent>(env);
   return driver;
 }

@@ -18,6 +18,37 @@ describe('launch', () => {
     );
   });
 
+  it('follows each change between repeated launches', async () => {
+    const { gpu, module } = await setUp();
+    const [add, a, b] = [module.kernel('add'), gpu.alloc('i32', 3), gpu.alloc('i32', 3)];
+    const config = { grid: 1, block: 3 };
+    for (const [amount, values] of [
+      [1, a],
+      [1, a],
+      [10, a],
+      [10, b],
+      [100, a],
+    ])
+      add.launch(config, 3, amount, values);
+    add.launch({ grid: 1, block: 1 }, 3, 1000, a);
+    const block = [1];
+    add.launch({ grid: 1, block }, 3, 1000, a);
+    block[0] = 2;
+    add.launch({ grid: 1, block }, 3, 1000, a);
+    expect([...(await a.read()), ...(await b.read())]).toEqual([3112, 1112, 112, 10, 10, 10]);
+
+    for (const [change, kind] of [
+      [(values) => [3, 0.5, values], RangeError],
+      [(values) => [3, 1, values.view('u32')], TypeError],
+      [(values) => [3, 1, values, 0], TypeError],
+      [(values) => [3, 1, values, values.dispose()].slice(0, 3), 'DISPOSED'],
+    ]) {
+      add.launch(config, 3, 1, b);
+      add.launch(config, 3, 1, b);
+      await expectError(() => add.launch(config, ...change(b)), kind);
+    }
+  });
+
   it('takes its signature from the compiler', async () => {
     const { module } = await setUp();
     const saxpy = module.kernel('saxpy');
@@ -193,6 +224,18 @@ describe('run', () => {
     const [x, y] = [new Float32Array(n).fill(3), new Float32Array(n + 2).fill(1)];
     await module.kernel('saxpy').run({ threads: n }, n, 2, x, y.subarray(1, -1));
     expectSameBytes(y, new Float32Array(n + 2).fill(1).fill(7, 1, -1));
+  });
+
+  it('gives the same results once its memory is at hand', async () => {
+    const { module } = await setUp();
+    for (let round = 1; round <= 3; round++) {
+      const [values, result] = [iota(1001), new Int32Array(1003).fill(-1)];
+      await module.kernel('reverse').run({ grid: 1, block: 64, sharedBytes: 4004 }, 1001, values);
+      await module
+        .kernel('sum')
+        .run({ threads: 1000 }, 1000, values, iota(1001).fill(round), output(result.subarray(1, -1)));
+      expect([...result]).toEqual([-1, ...iota(1000).map((i) => 1000 - i + round), 0, -1]);
+    }
   });
 
   it('starts an output from zeros', async () => {

@@ -77,6 +77,21 @@ describe('copies', () => {
     expect(gpu.memory().staging).toBeLessThanOrEqual(160 * MiB);
   });
 
+  it('fill a large new array', async () => {
+    const gpu = await target().open();
+    const source = noise(40 * MiB + 5);
+    expectSameBytes(await (await gpu.upload(source)).read(), source);
+  });
+
+  it('go by the true extent of an array that misreports it', async () => {
+    const gpu = await target().open();
+    const array = Object.defineProperties(iota(3), {
+      byteOffset: { value: '4096' },
+      byteLength: { value: 2 ** 30 },
+    });
+    expect([...(await (await gpu.upload(array)).read())]).toEqual([0, 1, 2]);
+  });
+
   it('reach offsets past 2 and 4 GiB', async () => {
     const gpu = await target().open();
     using buffer = gpu.allocUnsafe('u32', GiB + MiB);

@@ -48,8 +48,8 @@ describe('the addon', () => {
 
   it('refuses arguments of the wrong kind', () => {
     const { cuda, support } = loadAddon();
-    expect(() => cuda.cuLaunchKernel(new Uint8Array(8))).toThrow(/no header/);
-    expect(() => cuda.cuLaunchKernel(new Uint8Array(new Float64Array(11).fill(8).buffer))).toThrow(
+    expect(() => cuda.launcher.cuLaunchKernel(new Uint8Array(8))).toThrow(/no header/);
+    expect(() => cuda.launcher.cuLaunchKernel(new Uint8Array(new Float64Array(11).fill(8).buffer))).toThrow(
       /cut short/,
     );
     expect(() => support.copyFromArray([], 0, 1, 1, false)).toThrow(/Uint8Array/);

@@ -4,6 +4,7 @@ import type { CompileRequest, KernelLayout } from '../../base/signature.js';
 import { type CacheKey, cacheKey, DiskCache } from '../../compile/disk-cache.js';
 import { type CheckedImage, checkImage, type ImageTarget } from '../../compile/image.js';
 import { withRealNames } from '../../compile/includes.js';
+import { countAccesses } from '../../compile/ptx.js';
 import { compileError } from './nvrtc-errors.js';
 import { openToolkit, type Toolkit } from './nvrtc-library.js';
 import { type PreparedProgram, prepareProgram } from './nvrtc-program.js';
@@ -11,6 +12,8 @@ import { withSignatures } from './nvrtc-signatures.js';
 
 /** Raise this when the same program would give different metadata. */
 const METADATA_VERSION = 1;
+/** Counting only allows a short cut, which is not worth holding the JS thread for. */
+const LONGEST_COUNTED_PTX = 256 * 1024;
 
 export interface CompiledImage {
   /** Parameters have `declared` types unless C++ cannot name the kernel, and names where the source shows them. */
@@ -117,7 +120,12 @@ export class CudaCompiler {
       throw new OffloadError('COMPILE_FAILED', message, { log: output.log });
     }
     const image = checkImage(bytes, target, label);
-    const named = underRequestedNames(image.kernels ?? [], job, output);
+    const accesses = countAccesses(output.ptx.length <= LONGEST_COUNTED_PTX ? output.ptx : new Uint8Array());
+    const counted = image.kernels?.map((kernel) => ({
+      ...kernel,
+      mostAccesses: accesses.get(kernel.symbol),
+    }));
+    const named = underRequestedNames(counted ?? [], job, output);
     const kernels = await withSignatures(this.#nvrtc, program, named);
     return { image: { ...image, kernels }, log: output.log, fromCache: false };
   }

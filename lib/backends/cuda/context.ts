@@ -24,7 +24,8 @@ export class Context {
   #lastExclusive: Promise<unknown> = Promise.resolve();
 
   constructor(calls: CudaCalls, facts: DeviceFacts) {
-    this.calls = calls;
+    // V8 keeps a large object as a hash table, unless it is a prototype.
+    this.calls = Object.create(calls);
     this.facts = facts;
   }
 

@@ -1,4 +1,4 @@
-import type { Status } from '../../addon/cuda.js';
+import type { Launcher, Status } from '../../addon/cuda.js';
 import type { BackendKernel } from '../../base/backend.js';
 import type { KernelAttributes } from '../../base/description.js';
 import { CONTEXT, KERNEL, type LaunchPacket, QUEUE, SHARED_BYTES } from '../../base/launch-packet.js';
@@ -24,6 +24,7 @@ export class CudaKernel implements BackendKernel {
   readonly attributes: KernelAttributes;
   readonly #context: Context;
   readonly #handle: number;
+  readonly #launcher: Launcher;
   /** A kernel must opt in to more than 48 KiB of shared memory. */
   #allowedSharedBytes: number;
 
@@ -51,21 +52,22 @@ export class CudaKernel implements BackendKernel {
     });
     this.#context = context;
     this.#handle = handle;
+    this.#launcher = calls.launcher;
     this.#allowedSharedBytes = read(Attribute.maxDynamicSharedBytes);
   }
 
   launch(stream: CudaStream, packet: LaunchPacket): void {
     if (packet.preparedFor !== stream) this.#prepare(stream, packet);
-    const { calls } = this.#context;
-    const status = packet.bytes === calls.lastPacket ? calls.launchAgain() : this.#launchOther(packet.bytes);
+    const launcher = this.#launcher;
+    const status =
+      packet.bytes === launcher.lastPacket ? launcher.launchAgain() : this.#launchOther(packet.bytes);
     if (status)
       throw this.#context.failure('cuLaunchKernel', status, { lead: `Cannot launch ${this.layout.name}` });
   }
 
   #launchOther(packet: Uint8Array): Status {
-    const { calls } = this.#context;
-    const status = calls.cuLaunchKernel(packet);
-    calls.lastPacket = packet;
+    const status = this.#launcher.cuLaunchKernel(packet);
+    this.#launcher.lastPacket = packet;
     return status;
   }
 

@@ -2,7 +2,7 @@ import type { Triple } from '../../base/backend.js';
 import type { DeviceInfo, DeviceLimits } from '../../base/description.js';
 import { cudaVersionName, type ImageTarget } from '../../compile/architecture.js';
 import type { Driver } from './driver.js';
-import { driverError, SUCCESS } from './status.js';
+import { driverError, INVALID_VALUE, SUCCESS } from './status.js';
 
 // The numbers are CUdevice_attribute values.
 const COUNTS = {
@@ -69,10 +69,12 @@ function formatUuid(bytes: Uint8Array): string {
 }
 
 export async function describeDevice({ calls, version }: Driver, index: number): Promise<DeviceFacts> {
+  const check = (call: string, status: number) => {
+    if (status !== SUCCESS) throw driverError(calls, call, status, { lead: `Cannot describe cuda:${index}` });
+  };
   const fetch = async <T>(call: string, query: (out: T[]) => number | Promise<number>): Promise<T> => {
     const out: T[] = [];
-    const status = await query(out);
-    if (status !== SUCCESS) throw driverError(calls, call, status, { lead: `Cannot describe cuda:${index}` });
+    check(call, await query(out));
     return out[0] as T;
   };
   const handle = await fetch<number>('cuDeviceGet', (out) => calls.cuDeviceGet(index, out));
@@ -91,7 +93,10 @@ export async function describeDevice({ calls, version }: Driver, index: number):
     convert: (value: number) => string | number | boolean,
   ) => {
     const out: number[] = [];
-    if ((await query(attribute, out)) === SUCCESS) properties[name] = convert(out[0] as number);
+    const status = await query(attribute, out);
+    if (status === INVALID_VALUE) return;
+    check('cuDeviceGetAttribute', status);
+    properties[name] = convert(out[0] as number);
   };
   for (const [name, attribute] of Object.entries(COUNTS)) await optional(name, attribute, Number);
   for (const [name, attribute] of Object.entries(FLAGS)) await optional(name, attribute, Boolean);

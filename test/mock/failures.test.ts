@@ -1,0 +1,183 @@
+import { output } from 'gpu-offload';
+import { describe, expect, it, vi } from 'vitest';
+import { SOURCE } from '../support/kernels.js';
+import { mockDevice, mockMachine } from '../support/mock.js';
+import { expectError, failureOf, iota, KiB, MiB, turns } from '../support/values.js';
+
+const ONE = { threads: 1 };
+
+/** A buffer whose launch fails after it has waited behind a large copy. */
+async function failedLaunch() {
+  const device = await mockDevice();
+  const { gpu, module, mock } = device;
+  const [stream, buffer] = [gpu.stream(), gpu.alloc('i32', MiB)];
+  buffer.write(iota(MiB), { stream });
+  mock.failNext('cuLaunchKernel', 'CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES');
+  module.kernel('add').launch({ ...ONE, stream }, 1, 1, buffer.subarray(0, 4));
+  return { ...device, stream, buffer };
+}
+
+describe('a launch that the driver refuses', () => {
+  it('throws at once if it was not queued, and changes nothing', async () => {
+    const { gpu, module, mock } = await mockDevice();
+    const buffer = gpu.alloc('i32', 1);
+    mock.failNext('cuLaunchKernel', 'CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES');
+    const error = await expectError(
+      () => module.kernel('add').launch(ONE, 1, 1, buffer),
+      'DRIVER_ERROR',
+      /add/,
+    );
+    expect(error).toMatchObject({ call: 'cuLaunchKernel', status: 'CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES' });
+    expect((await buffer.read())[0]).toBe(0);
+    await gpu.synchronize();
+  });
+
+  it("rejects reads of its outputs and its stream's next synchronize, and nothing else", async () => {
+    const { gpu, buffer, stream } = await failedLaunch();
+    const error = await expectError(buffer.read(), 'DRIVER_ERROR', /Cannot launch add/);
+    expect([...(await buffer.subarray(4, 6).read())]).toEqual([4, 5]);
+    await gpu.stream().synchronize();
+    await expect(stream.synchronize()).rejects.toBe(error);
+    await stream.synchronize();
+  });
+
+  it('spoils what is computed from its outputs, until they are overwritten', async () => {
+    const { gpu, module, buffer } = await failedLaunch();
+    const [input, copy, total] = [buffer.subarray(0, 4), gpu.alloc('i32', 4), gpu.alloc('i32', 4)];
+    input.copyTo(copy, { stream: gpu.stream() });
+    module.kernel('sum').launch({ threads: 4 }, 4, copy, copy, total);
+    const result = new Int32Array(4).fill(-1);
+    const error = await failureOf(module.kernel('sum').run({ threads: 4 }, 4, total, total, output(result)));
+    expect([error.call, result[0]]).toEqual(['cuLaunchKernel', -1]);
+    await expect(gpu.synchronize()).rejects.toBe(error);
+    total.subarray(0, 2).fill(1);
+    await expect(total.read()).rejects.toBe(error);
+    total.subarray(2).write(iota(2));
+    expect([...(await total.read())]).toEqual([1, 1, 0, 1]);
+  });
+
+  it('is reported by close if nothing else has', async () => {
+    const { gpu } = await failedLaunch();
+    await expectError(gpu.close(), 'DRIVER_ERROR', /Cannot launch add/);
+  });
+});
+
+describe('a failed copy or run', () => {
+  it('goes to the next synchronize if nobody awaits it', async () => {
+    const { gpu, module, mock } = await mockDevice();
+    for (const start of [
+      () => gpu.alloc('i32', 4).write(iota(4)),
+      () => module.kernel('add').run(ONE, 1, 1, iota(1)),
+    ]) {
+      mock.failNext('cuMemcpyHtoDAsync');
+      start();
+      await expectError(gpu.synchronize(), 'DRIVER_ERROR', /cuMemcpyHtoDAsync/);
+      await turns(3);
+    }
+  });
+
+  it('fails only its own request if it is awaited', async () => {
+    const { gpu, module, mock } = await mockDevice();
+    const arrays = [iota(MiB), iota(MiB), iota(MiB)];
+    mock.failNext('cuLaunchKernel', 'CUDA_ERROR_UNKNOWN', 1);
+    const runs = Promise.allSettled(arrays.map((values) => module.kernel('add').run(ONE, 1, 1, values)));
+    await gpu.synchronize();
+    expect((await runs).map(({ status }) => status).sort()).toEqual(['fulfilled', 'fulfilled', 'rejected']);
+    expect(arrays.map((values) => values[0]).sort()).toEqual([0, 1, 1]);
+  });
+
+  it('spoils a buffer that an abort left half written', async () => {
+    const { gpu, count } = await mockDevice();
+    const [buffer, controller] = [gpu.alloc('u8', 64 * MiB), new AbortController()];
+    const writing = buffer.write(new Uint8Array(64 * MiB), { signal: controller.signal });
+    while (count('cuMemcpyHtoDAsync') === 0) await turns(1);
+    controller.abort();
+    await expect(writing).rejects.toBe(controller.signal.reason);
+    await expect(buffer.read()).rejects.toBe(controller.signal.reason);
+  });
+});
+
+describe('a faulting kernel', () => {
+  it('loses every open of its device for good, and rejects all that is pending', async () => {
+    const onLost = vi.fn();
+    const { gpu, module, mock, open } = await mockDevice({ onLost }, { devices: [{}, {}] });
+    const [sibling, neighbour] = [await open('cuda:0'), await open('cuda:1')];
+    const [buffer, stream] = [gpu.alloc('i32', 8 * MiB), gpu.stream()];
+    mock.define('nothing', [], () => Promise.reject(new Error('trap')));
+    module.kernel('nothing').launch(ONE);
+    buffer.fill(1);
+    const errors = await Promise.all(
+      [buffer.read({ stream }), stream.record().synchronize(), stream.synchronize(), gpu.synchronize()].map(
+        failureOf,
+      ),
+    );
+    expect(gpu.lost).toMatchObject({ code: 'DEVICE_LOST', status: 'CUDA_ERROR_LAUNCH_FAILED' });
+    for (const call of [
+      () => gpu.alloc('u8', 1),
+      () => gpu.compile(SOURCE),
+      () => buffer.read(),
+      () => open(),
+    ]) {
+      errors.push(await failureOf(call));
+    }
+    expect(new Set([...errors, sibling.lost])).toEqual(new Set([gpu.lost]));
+    expect(onLost.mock.calls).toEqual([[gpu.lost]]);
+    expect(await (await neighbour.upload(iota(2))).read()).toEqual(iota(2));
+  });
+
+  it('shows in lost although nothing awaits it', async () => {
+    const { gpu, module, mock } = await mockDevice();
+    mock.define('nothing', [], () => Promise.reject(new Error('trap')));
+    module.kernel('nothing').launch(ONE);
+    await expect.poll(() => gpu.lost?.code).toBe('DEVICE_LOST');
+  });
+});
+
+describe('failing each driver call in turn', () => {
+  async function workload(gpu) {
+    using module = await gpu.compile(SOURCE);
+    const [add, sum, n] = [module.kernel('add'), module.kernel('sum'), 20 * KiB];
+    using stream = gpu.stream();
+    using pinned = await gpu.allocPinned('i32', n);
+    using managed = await gpu.allocManaged('i32', n);
+    using buffer = await gpu.upload(iota(n), { stream });
+    using zeros = gpu.alloc('i32', n);
+    using start = stream.record();
+    add.launch({ threads: n }, n, 1, buffer);
+    buffer.copyTo(managed, { stream });
+    module.global('counter', 'i32').fill(0);
+    const [small, large] = [iota(4), iota(n)];
+    await Promise.all([
+      managed.read({ into: pinned.array }),
+      add.run({ threads: 4 }, 4, 1, small).then(() => add.run({ threads: 4 }, 4, 1, small)),
+      sum.run({ threads: n }, n, zeros, buffer, output(large)),
+    ]);
+    await stream.record().elapsedSince(start);
+    await gpu.trim();
+    expect([pinned.array[9], small[3], large[9]]).toEqual([10, 5, 10]);
+  }
+
+  it('settles every promise, leaks nothing, and leaves the device usable or lost', async () => {
+    let sweeps = 0;
+    for (let skip = 0; ; skip++, sweeps++) {
+      const { mock, machine } = mockMachine();
+      const expectedFailure = (error) =>
+        expect(error, `call ${skip}: ${error.stack}`).toHaveProperty('name', 'OffloadError');
+      mock.failNext('*', 'CUDA_ERROR_UNKNOWN', skip);
+      const gpu = await machine
+        .open('cuda', { cacheDir: `${process.env.GPU_OFFLOAD_CACHE_DIR}/sweep` })
+        .catch((error) => void expectedFailure(error));
+      if (gpu) await workload(gpu).catch(expectedFailure);
+      await gpu?.synchronize().catch(expectedFailure);
+      const isPastTheEnd = mock.clearFaults() > 0;
+      if (gpu && !gpu.lost) await workload(gpu);
+      await gpu?.close().catch(expectedFailure);
+
+      // What the driver refused to free is not the library's leak.
+      if (/Free|Unload|Destroy|Release/.test(mock.calls[skip])) mock.state.leaks = () => [];
+      expect([...mock.state.misuses, ...mock.state.leaks()], `call ${skip}, ${mock.calls[skip]}`).toEqual([]);
+      if (isPastTheEnd) break;
+    }
+    expect(sweeps).toBeGreaterThan(200);
+  }, 120_000);
+});

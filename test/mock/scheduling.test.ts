@@ -1,0 +1,200 @@
+// What the library asks of the driver, and when. The mock reports any call that would have blocked.
+
+import { output } from 'gpu-offload';
+import { describe, expect, it } from 'vitest';
+import { loadAddon } from '../../lib/addon/load.js';
+import { SOURCE } from '../support/kernels.js';
+import { mockDevice, mockMachine } from '../support/mock.js';
+import { hasNvrtc } from '../support/nvrtc.js';
+import { programs, runProgram } from '../support/programs.js';
+import { collectUntil, expectError, iota, KiB, MiB, turns } from '../support/values.js';
+
+const ONE = { threads: 1 };
+
+describe('a stream', () => {
+  it('gives work straight to the driver, and queues it once the driver has enough', async () => {
+    const { gpu, module, pause, count } = await mockDevice();
+    const nothing = module.kernel('nothing');
+    const resume = pause();
+    nothing.launch(ONE);
+    expect(count('cuLaunchKernel')).toBe(1);
+    for (let i = 1; i < 5000; i++) nothing.launch(ONE);
+    await turns(5);
+    expect(count('cuLaunchKernel')).toBeLessThan(600);
+    resume();
+    await gpu.synchronize();
+    expect(count('cuLaunchKernel')).toBe(5000);
+  });
+
+  it('is not starved by another that is full, or stuck with copies behind a kernel', async () => {
+    const { gpu, module, mock } = await mockDevice();
+    let release = () => {};
+    const latch = new Promise((resolve) => (release = resolve));
+    mock.define('delay', ['i32'], () => latch);
+    const large = gpu.allocUnsafe('u8', 40 * MiB);
+    for (let i = 0; i < 4; i++) {
+      const stream = gpu.stream();
+      module.kernel('delay').launch({ ...ONE, stream }, 0);
+      large.read({ stream });
+      for (let j = 0; j < 600; j++) module.kernel('nothing').launch({ ...ONE, stream });
+    }
+    await gpu.allocUnsafe('u8', 20 * MiB).read();
+    await turns(1);
+    expect(gpu.memory().staging).toBeLessThanOrEqual(48 * MiB);
+    release();
+  }, 5000);
+
+  it('holds work back while a background call has the lock', async () => {
+    const { gpu, module, mock, pause } = await mockDevice();
+    const [add, total] = [module.kernel('add'), gpu.alloc('i32', 1)];
+    const resume = pause();
+    const compiled = gpu.compile(SOURCE);
+    await expect.poll(() => mock.state.devices[0].lockedBy).toBe('cuModuleLoadDataEx');
+    add.launch(ONE, 1, 5, total);
+    const pending = Promise.all([compiled, gpu.stream().record().synchronize(), gpu.synchronize()]);
+    await turns(3);
+    resume();
+    await pending;
+    expect((await total.read())[0]).toBe(5);
+  });
+
+  it('waits on another only for a conflict, and readers overlap', async () => {
+    const { gpu, module, pause, count } = await mockDevice();
+    const shared = await gpu.upload(iota(1));
+    const streams = [gpu.stream(), gpu.stream()];
+    const results = streams.map((stream) => gpu.alloc('i32', 1, { stream }));
+    const resume = pause();
+    const events = count('cuEventRecord');
+    for (const index of [0, 1, 0, 1]) {
+      module.kernel('sum').launch({ ...ONE, stream: streams[index] }, 1, shared, shared, results[index]);
+    }
+    expect([count('cuStreamWaitEvent'), count('cuEventRecord') - events]).toEqual([0, 0]);
+    shared.fill(1);
+    shared.fill(2);
+    expect([count('cuStreamWaitEvent'), count('cuEventRecord') - events]).toEqual([2, 2]);
+    expect(streams[0].done).toBe(false);
+    resume();
+  });
+
+  it('makes no calls while idle, or during a long wait', async () => {
+    const { gpu, module, mock, pause } = await mockDevice();
+    const isSilent = async () => {
+      const before = mock.calls.length;
+      await turns(50);
+      return mock.calls.length === before;
+    };
+    const resume = pause();
+    module.kernel('nothing').launch(ONE);
+    const waiting = gpu.synchronize();
+    await expect.poll(isSilent).toBe(true);
+    resume();
+    await waiting;
+    await expect.poll(isSilent).toBe(true);
+  });
+
+  it.each([2, 3, 4, 5, 6, 7])(
+    'keeps program order whichever way the device runs it (seed %i)',
+    async (seed) => {
+      const { gpu, module } = await mockDevice({ memoryLimit: seed % 2 ? 32 * MiB : Infinity }, { seed });
+      for (const program of programs(12, seed)) await runProgram(gpu, module, program);
+      expect(gpu.memory().inUse).toBe(0);
+    },
+  );
+});
+
+describe('the pools', () => {
+  it('reuse blocks, streams and events', async () => {
+    const { gpu, module, count } = await mockDevice();
+    const request = async (n) => {
+      using stream = gpu.stream();
+      using buffer = await gpu.upload(iota(n), { stream });
+      await module.kernel('sum').run({ threads: n }, n, buffer, iota(n), output(iota(n)));
+    };
+    for (let n = 1000; n < 1024; n++) await request(n);
+    expect(count('cuMemAlloc')).toBe(2);
+    expect(count('cuStreamCreate')).toBe(8);
+    expect(count('cuEventCreate')).toBeLessThan(6);
+  });
+
+  it('give idle blocks back when the driver runs out, and retry', async () => {
+    const { gpu } = await mockDevice({}, { devices: [{ totalMemory: 8 * MiB }] });
+    gpu.allocUnsafe('u8', 5 * MiB).dispose();
+    gpu.allocUnsafe('u8', 6 * MiB).dispose();
+    using buffer = await gpu.upload(new Uint8Array(7 * MiB));
+    expect(gpu.memory()).toMatchObject({ inUse: buffer.byteLength, cached: 0, free: MiB });
+  });
+
+  it('let a waiting request be aborted', async () => {
+    const { gpu, pause } = await mockDevice({ memoryLimit: 4 * KiB });
+    const resume = pause();
+    gpu.alloc('u8', 4 * KiB, { stream: gpu.stream() }).dispose();
+    const controller = new AbortController();
+    const [first, second] = [gpu.upload(iota(KiB), { signal: controller.signal }), gpu.upload(iota(KiB))];
+    await turns(5);
+    controller.abort();
+    await expect(first).rejects.toBe(controller.signal.reason);
+    resume();
+    expect(await (await second).read()).toEqual(iota(KiB));
+  });
+
+  it('keep a pinned array from an abort until the device is done with it', async () => {
+    const { gpu, pause } = await mockDevice();
+    const [pinned, controller] = [await gpu.allocPinned('u8', 9), new AbortController()];
+    const resume = pause();
+    const outcome = gpu
+      .alloc('u8', 9)
+      .read({ into: pinned.array, signal: controller.signal })
+      .catch(() => 'rejected');
+    controller.abort();
+    expect(await Promise.race([outcome, turns(10)])).toBeUndefined();
+    resume();
+    expect(await outcome).toBe('rejected');
+  });
+
+  it('close a device that was forgotten, but not while a child is held', async () => {
+    const { machine, mock } = mockMachine();
+    const held = { buffer: await machine.open('cuda').then((gpu) => gpu.upload(iota(2))) };
+    const witness = new WeakRef({});
+    await collectUntil(() => witness.deref() === undefined);
+    await held.buffer.read().then((values) => expect(values).toEqual(iota(2)));
+    held.buffer = undefined;
+    await collectUntil(() => mock.state.leaks().length === 0);
+  });
+});
+
+describe('a small run', () => {
+  const callsOf = async ({ mock }, run) => {
+    await run();
+    mock.calls.length = 0;
+    await run();
+    return mock.calls.filter((call) => /Mem|Launch/.test(call));
+  };
+
+  it('makes one copy each way', async () => {
+    const device = await mockDevice();
+    const run = () => device.module.kernel('sum').run({ threads: 9 }, 9, iota(9), iota(9), output(iota(9)));
+    expect(await callsOf(device, run)).toEqual(['cuMemcpyHtoDAsync', 'cuLaunchKernel', 'cuLaunchKernel']);
+  });
+
+  it.skipIf(!hasNvrtc)('makes none if the kernel barely touches memory', async () => {
+    const { open, mock } = mockMachine({ nvrtc: loadAddon().nvrtc });
+    const module = await (await open()).compile(SOURCE);
+    const values = iota(3);
+    const add = (threads) => () => module.kernel('add').run({ threads }, 3, 1, values);
+    expect(await callsOf({ mock }, add(3))).toEqual(['cuLaunchKernel']);
+    expect(await callsOf({ mock }, add(1e6))).toContain('cuMemcpyHtoDAsync');
+    const loop = () => module.kernel('reverse').run({ threads: 3, sharedBytes: 12 }, 3, values);
+    expect(await callsOf({ mock }, loop)).toContain('cuMemcpyHtoDAsync');
+    expect([...values]).toEqual([4, 5, 6]);
+  });
+
+  it('rejects if its array is detached before the result arrives', async () => {
+    const { module } = await mockDevice();
+    const add = module.kernel('add');
+    await add.run(ONE, 1, 1, iota(1));
+    const values = iota(1);
+    const running = add.run(ONE, 1, 1, values);
+    structuredClone(values.buffer, { transfer: [values.buffer] });
+    await expectError(running, TypeError, /\(values\) of add was detached/);
+  });
+});

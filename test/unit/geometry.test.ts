@@ -1,0 +1,61 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { BLOCK, GRID, LaunchPacket } from '../../lib/base/launch-packet.js';
+import { LaunchGeometry } from '../../lib/core/geometry.js';
+
+const limits = { maxBlock: [1024, 1024, 64], maxGrid: [2 ** 31 - 1, 65535, 65535], warpSize: 32 };
+
+function choose(threads, preferredBlockSize = 1024) {
+  const layout = { name: 'k', parameters: [] };
+  const attributes = { preferredBlockSize, maxThreadsPerBlock: preferredBlockSize, maxDynamicSharedBytes: 0 };
+  const packet = new LaunchPacket(layout);
+  const geometry = new LaunchGeometry(
+    { layout, attributes },
+    { limits, info: { multiprocessors: 132 } },
+    packet,
+  );
+  geometry.set(threads, undefined, undefined, 0);
+  return {
+    grid: [...packet.header.subarray(GRID, GRID + 3)],
+    block: [...packet.header.subarray(BLOCK, BLOCK + 3)],
+  };
+}
+
+describe('a chosen block', () => {
+  it.each([
+    [1, [32, 1, 1]],
+    [100, [128, 1, 1]],
+    [4096, [128, 1, 1]],
+    [100_000, [512, 1, 1]],
+    [10_000_000, [1024, 1, 1]],
+    [
+      [1920, 1080],
+      [32, 32, 1],
+    ],
+    [
+      [1_000_000, 2],
+      [512, 2, 1],
+    ],
+    [
+      [3, 1_000_000],
+      [3, 341, 1],
+    ],
+  ])('for %j threads is %j', (threads, block) => {
+    expect(choose(threads).block).toEqual(block);
+  });
+
+  it('covers any extent with no spare block, within every limit', () => {
+    const size = fc.oneof(fc.integer({ min: 1, max: 40 }), fc.integer({ min: 1, max: 60_000 }));
+    const property = fc.property(
+      fc.tuple(size, size, size),
+      fc.integer({ min: 1, max: 1024 }),
+      (threads, most) => {
+        const { grid, block } = choose(threads, most);
+        expect(block[0] * block[1] * block[2]).toBeLessThanOrEqual(most);
+        expect(block[2]).toBeLessThanOrEqual(64);
+        expect(grid).toEqual(threads.map((wanted, axis) => Math.ceil(wanted / block[axis])));
+      },
+    );
+    fc.assert(property, { seed: 1, numRuns: 2000 });
+  });
+});
