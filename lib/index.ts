@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 import { loadAddon } from './addon/load.js';
+import { CudaPlatform } from './backends/cuda/platform.js';
 import type { DeviceInfo } from './base/description.js';
 import type { Device } from './device.js';
 import { Machine, type OpenOptions } from './machine.js';
@@ -23,7 +24,10 @@ export type { OpenOptions } from './machine.js';
 let machine: Machine | undefined;
 
 function thisMachine(): Machine {
-  machine ??= new Machine(loadAddon());
+  const addon = loadAddon();
+  machine ??= new Machine({
+    cuda: new CudaPlatform(addon),
+  });
   return machine;
 }
 

@@ -1,10 +1,8 @@
-import type { Addon } from './addon/load.js';
-import { CudaPlatform } from './backends/cuda/platform.js';
-import type { Platform } from './base/backend.js';
+import type { Backend, BackendOptions, Platform } from './base/backend.js';
 import { checkInteger, checkOptions, wrongType } from './base/check.js';
 import { ignore } from './base/cleanup.js';
 import type { BackendName, DeviceInfo } from './base/description.js';
-import type { OffloadError } from './base/errors.js';
+import { hasCode, OffloadError } from './base/errors.js';
 import { defaultCacheDir } from './compile/disk-cache.js';
 import { checkPath } from './core/sources.js';
 import { Device } from './device.js';
@@ -25,27 +23,33 @@ export interface OpenOptions {
 
 const OPEN_KEYS = ['memoryLimit', 'stackSize', 'heapSize', 'cacheDir', 'onLost'];
 
-function parseSelector(given: string | undefined): { name: BackendName | 'auto'; index: number } {
-  const what = given === undefined ? 'GPU_OFFLOAD_DEVICE' : 'The device selector';
-  const text: unknown = given === undefined ? process.env.GPU_OFFLOAD_DEVICE?.trim() || 'cuda' : given;
-  const match = typeof text === 'string' ? /^(?:auto|(cuda)(?:\s*:\s*(\d{1,9}))?)$/i.exec(text.trim()) : null;
-  if (!match) throw wrongType(what, "'cuda', 'cuda:N' or 'auto'", text);
-  return {
-    name: (match[1]?.toLowerCase() as BackendName | undefined) ?? 'auto',
-    index: Number(match[2] ?? 0),
-  };
+type Choice = { name: BackendName; index: number } | 'auto';
+
+function parseSelector(what: string, text: unknown): Choice {
+  const match =
+    typeof text === 'string' ? /^(?:auto|(cuda|opencl|host)(?:\s*:\s*(\d{1,9}))?)$/i.exec(text.trim()) : null;
+  if (!match) throw wrongType(what, "'cuda', 'cuda:N', 'opencl', 'opencl:N', 'host' or 'auto'", text);
+  return match[1] ? { name: match[1].toLowerCase() as BackendName, index: Number(match[2] ?? 0) } : 'auto';
+}
+
+/** `'auto'` defers to the variable as no selector does, and what the variable names is never replaced. */
+function choose(selector: unknown, variable: string | undefined): Choice {
+  const given = selector === undefined ? undefined : parseSelector('The device selector', selector);
+  if (given && given !== 'auto') return given;
+  if (variable?.trim()) return parseSelector('GPU_OFFLOAD_DEVICE', variable);
+  return given ?? { name: 'cuda', index: 0 };
 }
 
 function optionalSize(what: string, value: number | undefined): number | undefined {
   return value === undefined ? undefined : checkInteger(what, value, 1);
 }
 
-/** The devices that one addon, real or mock, can reach. */
+/** The devices that some platforms, real or mock, can reach. */
 export class Machine {
-  readonly #platforms: Readonly<Record<BackendName, Platform>>;
+  readonly #platforms: Readonly<Partial<Record<BackendName, Platform>>>;
 
-  constructor(addon: Addon) {
-    this.#platforms = { cuda: new CudaPlatform(addon) };
+  constructor(platforms: Partial<Record<BackendName, Platform>>) {
+    this.#platforms = platforms;
   }
 
   async list(): Promise<DeviceInfo[]> {
@@ -53,19 +57,31 @@ export class Machine {
   }
 
   async open(selector?: string, options?: OpenOptions): Promise<Device> {
-    let choice = parseSelector(selector);
-    if (choice.name === 'auto') choice = parseSelector(undefined);
+    const choice = choose(selector, process.env.GPU_OFFLOAD_DEVICE);
     checkOptions('openDevice()', options, OPEN_KEYS);
     const { memoryLimit = Infinity, stackSize, heapSize, cacheDir, onLost = ignore } = options ?? {};
     if (memoryLimit !== Infinity) checkInteger('memoryLimit', memoryLimit, 1);
     if (typeof onLost !== 'function') throw wrongType('onLost', 'a function', onLost);
 
-    const platform = this.#platforms[choice.name === 'auto' ? 'cuda' : choice.name];
-    const backend = await platform.open(choice.index, {
+    const backend = await this.#open(choice, {
       stackSize: optionalSize('stackSize', stackSize),
       heapSize: optionalSize('heapSize', heapSize),
       cacheDir: cacheDir === undefined ? defaultCacheDir() : checkPath('cacheDir', cacheDir),
     });
     return new Device(backend, memoryLimit, onLost);
+  }
+
+  async #open(choice: Choice, options: BackendOptions): Promise<Backend> {
+    if (choice !== 'auto') {
+      const platform = this.#platforms[choice.name];
+      if (!platform) throw new OffloadError('NO_DEVICE', `This machine has no ${choice.name} device`);
+      return platform.open(choice.index, options);
+    }
+    try {
+      return await this.#open({ name: 'cuda', index: 0 }, options);
+    } catch (error) {
+      if (!hasCode(error, 'NO_DEVICE') || !this.#platforms.host) throw error;
+      return this.#platforms.host.open(0, options);
+    }
   }
 }

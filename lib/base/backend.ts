@@ -10,6 +10,8 @@ export interface Span {
   readonly memory: number;
   readonly offset: number;
   readonly byteLength: number;
+  /** The size that the whole allocation was asked for with, if it has its block to itself. */
+  readonly allocationBytes?: number | undefined;
 }
 
 /** A point in a queue. */
@@ -76,7 +78,7 @@ export interface DeviceMemory {
 
 export type HostMemoryKind = 'pinned' | 'managed';
 
-/** Memory that both sides can reach. Its address also serves as its device handle. */
+/** Memory that both sides can reach. Its address is also its device handle if it is managed, or `packsArguments`. */
 export interface HostBlock {
   readonly address: number;
   /** Allowed after the backend has closed, since an ArrayBuffer can outlive its device. */
@@ -106,6 +108,11 @@ export interface Backend extends DeviceMemory {
   readonly info: DeviceInfo;
   readonly limits: Omit<DeviceLimits, 'memoryLimit'>;
   readonly host: HostAccess;
+  /**
+   * Whether kernels can point at any multiple of 256 bytes within a block, or into a pinned block. The small
+   * arrays of a `run` then share one.
+   */
+  readonly packsArguments: boolean;
   /** False while a background call holds the driver's lock, when submitting work would block. */
   readonly accepting: boolean;
   observe(observer: BackendObserver): void;

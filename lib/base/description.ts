@@ -1,4 +1,4 @@
-export type BackendName = 'cuda';
+export type BackendName = 'cuda' | 'opencl' | 'host';
 
 /** What a device is. */
 export interface DeviceInfo {

@@ -4,9 +4,10 @@ type Target = DType | 'void';
 
 /**
  * The type of a kernel parameter. `bytes` is a struct or vector passed by value; `void*` is a
- * pointer to anything but an element type or a vector of one.
+ * pointer to anything but an element type or a vector of one. `local` is an OpenCL `__local` pointer, whose
+ * argument is its size in bytes.
  */
-export type ParameterType = DType | 'bool' | 'bytes' | `${Target}*` | `const ${Target}*`;
+export type ParameterType = DType | 'bool' | 'bytes' | 'local' | `${Target}*` | `const ${Target}*`;
 
 /** The element type that a pointer parameter points to, or `Otherwise` for `void*`. */
 export type Pointee<P, Otherwise extends DType = DType> = P extends `const ${infer T extends DType}*`

@@ -29,7 +29,11 @@ function byteLengthOf(dtype: DType, length: number): number {
 }
 
 function regionIn(session: Session, block: Block<Usage> | undefined, bytes: number): Region {
-  return new Region(block ? new PooledAllocation(session.runtime.pool, block) : new Allocation(), 0, bytes);
+  return new Region(
+    block ? new PooledAllocation(session.runtime.pool, block, bytes) : new Allocation(),
+    0,
+    bytes,
+  );
 }
 
 function bufferOwning<T extends DType>(session: Session, dtype: T, region: Region): DeviceBuffer<T> {

@@ -18,6 +18,8 @@ export class Allocation implements Releasable {
   readonly usage: Usage;
   /** Set for a module's globals, which any of its kernels may change: even a read must wait for them. */
   readonly isExclusive: boolean;
+  /** Its size as asked for, if it is a block of the pool. */
+  byteLength: number | undefined;
   isDisposed = false;
   damage: Damage | undefined;
 
@@ -37,8 +39,9 @@ export class PooledAllocation extends Allocation {
   readonly #pool: MemoryPool<Usage>;
   readonly #block: Block<Usage>;
 
-  constructor(pool: MemoryPool<Usage>, block: Block<Usage>) {
+  constructor(pool: MemoryPool<Usage>, block: Block<Usage>, byteLength: number) {
     super(block.memory, block.fence);
+    this.byteLength = byteLength;
     this.#pool = pool;
     this.#block = block;
   }
@@ -63,6 +66,10 @@ export class Region implements Span {
 
   get memory(): number {
     return this.allocation.memory;
+  }
+
+  get allocationBytes(): number | undefined {
+    return this.allocation.byteLength;
   }
 
   get end(): number {

@@ -34,7 +34,9 @@ export type LaunchArgument<P extends ParameterType> = P extends `${string}*`
     ? ScalarFor<P>
     : P extends 'bool'
       ? boolean
-      : ArrayBufferView;
+      : P extends 'local'
+        ? number
+        : ArrayBufferView;
 
 /** What `run` takes for a parameter. */
 export type RunArgument<P extends ParameterType> =

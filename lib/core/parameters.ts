@@ -1,6 +1,6 @@
-import { wrongType } from '../base/check.js';
+import { checkInteger, wrongType } from '../base/check.js';
 import { type DType, elementSize, isDType } from '../base/dtype.js';
-import { SCALAR_WRITERS, type ScalarWriter } from '../base/scalar.js';
+import { SCALAR_WRITERS, type ScalarWriter, writeInt64 } from '../base/scalar.js';
 import type { KernelLayout, ParameterLayout, ParameterType } from '../base/signature.js';
 
 /** One parameter of a kernel. */
@@ -39,7 +39,7 @@ function pointerOf(type: string): Omit<Pointer, 'alignment'> | undefined {
 
 function isParameterType(type: unknown): type is ParameterType {
   if (typeof type !== 'string') return false;
-  return isDType(type) || type === 'bool' || type === 'bytes' || pointerOf(type) !== undefined;
+  return isDType(type) || ['bool', 'bytes', 'local'].includes(type) || pointerOf(type) !== undefined;
 }
 
 /** Undefined for `bytes`, which has any size. */
@@ -60,6 +60,15 @@ function agrees(given: ParameterType, { declared, size }: ParameterLayout): bool
   );
 }
 
+/** Stored as a 64-bit size. */
+const writeLocalSize: ScalarWriter = (view, offset, value, what) =>
+  writeInt64(view, offset, checkInteger(`${what}, a size in bytes,`, value, 1));
+
+function writerOf(type: ParameterType): ScalarWriter | undefined {
+  if (type === 'local') return writeLocalSize;
+  return isDType(type) || type === 'bool' ? SCALAR_WRITERS[type] : undefined;
+}
+
 function position(kernel: KernelLayout, index: number): string {
   const name = kernel.parameters[index]?.name;
   return `${index + 1}${name ? ` (${name})` : ''} of ${kernel.name}`;
@@ -69,7 +78,7 @@ export function checkSignature(signature: unknown): asserts signature is readonl
   if (!Array.isArray(signature)) throw wrongType('signature', "an array such as ['i32', 'f32*']", signature);
   for (const [index, type] of signature.entries()) {
     if (isParameterType(type)) continue;
-    const expected = "an element type, a pointer such as 'const f32*' or 'void*', 'bool' or 'bytes'";
+    const expected = "an element type, a pointer such as 'const f32*' or 'void*', 'bool', 'bytes' or 'local'";
     throw wrongType(`signature[${index}]`, expected, type);
   }
 }
@@ -105,7 +114,7 @@ export function slotsOf(kernel: KernelLayout, signature: readonly ParameterType[
       description: Object.freeze(name ? { type, size, name } : { type, size }),
       offset,
       what: `Argument ${position(kernel, index)}`,
-      write: isDType(type) || type === 'bool' ? SCALAR_WRITERS[type] : undefined,
+      write: writerOf(type),
       pointer: pointer && {
         dtype: pointer.dtype,
         isConst: pointer.isConst || declared?.type.startsWith('const ') === true,

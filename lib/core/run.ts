@@ -94,10 +94,11 @@ export function issueRun(
   const starts = [0];
   for (const { bytes } of clusters) starts.push((starts.at(-1) as number) + smallestBlock(bytes));
   const total = starts.at(-1) as number;
-  const isShared = total > 0 && total <= SMALL_COPY_BYTES;
+  const isShared = runtime.backend.packsArguments && total > 0 && total <= SMALL_COPY_BYTES;
   const sizes = isShared ? [total] : clusters.map((cluster) => cluster.bytes);
 
   return withScratch(runtime, job, sizes, (scratch) => {
+    for (const [index, allocation] of scratch.entries()) allocation.byteLength = sizes[index];
     const place = (index: number, { byteOffset, byteLength }: HostRange) => {
       const start = isShared ? (starts[index] as number) : 0;
       const offset = start + byteOffset - (clusters[index] as Cluster).base;

@@ -69,6 +69,7 @@ export function takeRoom(
   launch: KernelLaunch,
   clusters: readonly Cluster[],
 ): Room | undefined {
+  if (!runtime.backend.packsArguments) return undefined;
   let bytes = 0;
   for (const cluster of clusters) {
     if (runtime.hostMemory.allocationOf((cluster.members[0] as HostRange).buffer)) return undefined;

@@ -1,8 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import type { CudaCalls, LinkInput, Out } from '../addon/cuda.js';
-import type { Addon } from '../addon/load.js';
 import type { NvrtcCalls } from '../addon/nvrtc.js';
 import type { SupportCalls } from '../addon/support.js';
+import type { CudaAddon } from '../backends/cuda/platform.js';
 import { CONTEXT } from '../base/launch-packet.js';
 import type { ParameterType } from '../base/signature.js';
 import { answer, contextCalls, deviceCalls } from './mock-calls.js';
@@ -28,7 +28,7 @@ const LOCKING = /^cu(Mem(Alloc|HostAlloc|Free|FreeHost)|ModuleLoadDataEx|StreamC
 const DRAINING = /^cu(MemFree(Host)?|Module(LoadDataEx|Unload)|CtxSetLimit|CtxSynchronize)$/;
 
 /** The addon, simulated: a stateful driver with real bytes, whose work ends later and in any legal order. */
-export class MockAddon implements Addon {
+export class MockAddon implements CudaAddon {
   readonly support: SupportCalls;
   readonly cuda: CudaCalls;
   readonly nvrtc: NvrtcCalls;

@@ -1,6 +1,7 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
+import { CudaPlatform } from '../../lib/backends/cuda/platform.js';
 import { Machine } from '../../lib/machine.js';
 import { MockAddon } from '../../lib/testing/mock-addon.js';
 import { defineKernels, SOURCE } from './kernels.js';
@@ -12,7 +13,7 @@ const cacheDir = mkdtempSync(join(process.env.GPU_OFFLOAD_CACHE_DIR, 'mock-'));
 export function mockMachine(options = {}) {
   const mock = new MockAddon(options);
   defineKernels(mock);
-  const machine = new Machine(mock);
+  const machine = new Machine({ cuda: new CudaPlatform(mock) });
   const opened = [];
   const finish = async () => {
     mock.clearFaults();

@@ -43,6 +43,7 @@ export class CudaBackend implements Backend, QueueParts {
   readonly info: DeviceInfo;
   readonly limits: Backend['limits'];
   readonly host: HostAccess;
+  readonly packsArguments = true;
   readonly context: Context;
   readonly streams: HandlePool;
   readonly events: Events;

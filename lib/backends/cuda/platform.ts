@@ -11,16 +11,18 @@ import { ContextLimits } from './context-limits.js';
 import { type Driver, openDriver } from './driver.js';
 import { describeDevice } from './properties.js';
 
+export type CudaAddon = Pick<Addon, 'support' | 'cuda' | 'nvrtc'>;
+
 interface SharedDevice {
   readonly context: Context;
   readonly limits: ContextLimits;
 }
 
 export class CudaPlatform implements Platform {
-  readonly #addon: Addon;
+  readonly #addon: CudaAddon;
   readonly #devices = new Map<number, Promise<SharedDevice>>();
 
-  constructor(addon: Addon) {
+  constructor(addon: CudaAddon) {
     this.#addon = addon;
   }
 
