@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { setUp, target } from '../support/target.js';
+import { backend, setUp, target } from '../support/target.js';
 import { expectError, iota, KiB, MiB } from '../support/values.js';
 
 describe('a device', () => {
@@ -11,8 +11,18 @@ describe('a device', () => {
     expect(info.name).not.toBe('');
     expect(info.totalMemory).toBeGreaterThan(256 * MiB);
     expect(info.multiprocessors).toBeGreaterThan(0);
+    expect(limits.maxThreadsPerBlock).toBeGreaterThanOrEqual(256);
+    expect(limits.memoryLimit).toBe(Infinity);
+  });
+
+  it.runIf(backend === 'cuda')("gives CUDA's properties", async () => {
+    const { info } = await target().open();
     expect(info.computeCapability).toMatch(/^\d+\.\d$/);
     expect(info.properties).toMatchObject({ unifiedAddressing: true, uuid: expect.stringMatching(/^GPU-/) });
+  });
+
+  it.skipIf(backend === 'opencl')("has CUDA's limits", async () => {
+    const { limits } = await target().open();
     expect(limits).toMatchObject({
       maxThreadsPerBlock: 1024,
       maxBlock: [1024, 1024, 64],
@@ -88,18 +98,21 @@ describe('a device', () => {
     expect([...(await mine.subarray(0, 3).read())]).toEqual([5, 5, 0]);
   });
 
-  it('reports the stack and heap it was granted, and refuses conflicting ones', async () => {
-    const { open } = target();
-    const first = await open({ stackSize: 3001, heapSize: 32 * MiB });
-    expect(first.limits).toMatchObject({ stackSize: 3008, heapSize: 32 * MiB });
-    expect((await open()).limits.stackSize).toBe(3008);
-    await expectError(open({ stackSize: 4096 }), 'CONFLICT', /stackSize.*3001.*4096/);
-    await expectError(open({ heapSize: 64 * MiB }), 'CONFLICT', /heapSize/);
-    await first.close();
-    expect((await open({ stackSize: 4096 })).limits.stackSize).toBe(4096);
-  });
+  it.runIf(backend === 'cuda')(
+    'reports the stack and heap it was granted, and refuses conflicting ones',
+    async () => {
+      const { open } = target();
+      const first = await open({ stackSize: 3001, heapSize: 32 * MiB });
+      expect(first.limits).toMatchObject({ stackSize: 3008, heapSize: 32 * MiB });
+      expect((await open()).limits.stackSize).toBe(3008);
+      await expectError(open({ stackSize: 4096 }), 'CONFLICT', /stackSize.*3001.*4096/);
+      await expectError(open({ heapSize: 64 * MiB }), 'CONFLICT', /heapSize/);
+      await first.close();
+      expect((await open({ stackSize: 4096 })).limits.stackSize).toBe(4096);
+    },
+  );
 
-  it('names a stack size that the driver refuses', async () => {
+  it.runIf(backend === 'cuda')('names a stack size that the driver refuses', async () => {
     const error = await expectError(
       target().open({ stackSize: 2 ** 30 }),
       'DRIVER_ERROR',

@@ -1,8 +1,9 @@
 import { output } from 'gpu-offload';
 import { describe, expect, it } from 'vitest';
-import { setUp } from '../support/target.js';
+import { backend, SOURCE, setUp } from '../support/target.js';
 import { collectUntil, detach, expectError, expectSameBytes, iota, KiB, MiB } from '../support/values.js';
 
+const [TRUE, FALSE] = backend === 'opencl' ? [1, 0] : [true, false];
 const ONE = { grid: 1, block: 1 };
 
 describe('launch', () => {
@@ -58,8 +59,8 @@ describe('launch', () => {
       { name: 'x', type: 'const f32*', size: 8 },
       { name: 'y', type: 'f32*', size: 8 },
     ]);
-    expect(saxpy.attributes).toMatchObject({ maxThreadsPerBlock: 1024, staticSharedBytes: 0 });
-    expect(saxpy.attributes.registers).toBeGreaterThan(0);
+    expect(saxpy.attributes).toMatchObject({ maxThreadsPerBlock: expect.toSatisfy((size) => size >= 256) });
+    if (backend === 'cuda') expect(saxpy.attributes.registers).toBeGreaterThan(0);
   });
 
   it('passes every scalar type exactly', async () => {
@@ -77,24 +78,24 @@ describe('launch', () => {
       2n ** 63n + 1n,
       0.1,
       0.1,
-      true,
+      TRUE,
     );
     const expected = [-128, 255, -32768, 65535, -(2 ** 31), 2 ** 32 - 1, -(2 ** 53 - 1), 1n - 2n ** 63n, 1];
     expect([...whole, ...real]).toEqual([...expected.map(BigInt), Math.fround(0.1), 0.1]);
-    await run(5, 5, 5, 5, 5, 5, 5, 5, 5, 5, false);
+    await run(5, 5, 5, 5, 5, 5, 5, 5, 5, 5, FALSE);
     expect([...whole, ...real]).toEqual([...Array(8).fill(5n), 0n, 5, 5]);
   });
 
   it('passes structs by value as they were at the call', async () => {
     const { gpu, module } = await setUp();
     const map = new DataView(new ArrayBuffer(12), 4);
-    map.setFloat32(0, 0.5, true);
-    map.setInt32(4, -3, true);
+    map.setFloat32(0, 0.5, TRUE);
+    map.setInt32(4, -3, TRUE);
     const values = gpu.allocUnsafe('f32', MiB);
     values.write(new Float32Array(MiB).fill(8));
     const affine = module.kernel('affine');
     affine.launch({ threads: 2 }, map, 2, values);
-    map.setInt32(4, 100, true);
+    map.setInt32(4, 100, TRUE);
     affine.launch({ threads: 1 }, map, 1, values);
     expect([...(await values.subarray(0, 3).read())]).toEqual([100.5, 1, 8]);
     await expectError(
@@ -137,17 +138,16 @@ describe('launch', () => {
   });
 
   it('allows all the dynamic shared memory that the device has', async () => {
-    const { gpu, module } = await setUp();
-    const reverse = module.kernel('reverse');
-    const sharedBytes = reverse.attributes.maxDynamicSharedBytes;
-    expect(sharedBytes).toBe(gpu.limits.maxSharedBytes);
-    const values = iota(sharedBytes / 4);
-    await reverse.run({ grid: 1, block: 256, sharedBytes }, values.length, values);
+    const { gpu, module, reverse } = await setUp();
+    const { maxDynamicSharedBytes, staticSharedBytes } = module.kernel('reverse').attributes;
+    expect(maxDynamicSharedBytes + staticSharedBytes).toBe(gpu.limits.maxSharedBytes);
+    const values = iota(Math.floor(maxDynamicSharedBytes / 4));
+    await reverse(256, values.byteLength, values.length, values);
     expectSameBytes(values, iota(values.length).reverse());
     await expectError(
-      reverse.run({ ...ONE, sharedBytes: sharedBytes + 1 }, 0, values),
+      reverse(1, maxDynamicSharedBytes + 1, 0, values),
       RangeError,
-      /sharedBytes/,
+      new RegExp(`${maxDynamicSharedBytes}`),
     );
   });
 
@@ -193,6 +193,8 @@ describe('launch', () => {
 
   it('refuses a bad config, and never cuts a grid', async () => {
     const { gpu, module } = await setUp();
+    const { maxBlock, maxGrid } = gpu.limits;
+    const most = module.kernel('nothing').attributes.maxThreadsPerBlock;
     for (const [config, kind, message] of [
       [undefined, TypeError, /launch config/],
       [256, TypeError, /launch config.*256/],
@@ -206,10 +208,10 @@ describe('launch', () => {
       [{ threads: [1, 2.5] }, RangeError, /threads\[1\].*2\.5/],
       [{ threads: [1, 1, 1, 1] }, TypeError, /\[x, y\?, z\?\]/],
       [{ threads: 1, block: 0 }, RangeError, /block.*at least 1/],
-      [{ grid: 1, block: [64, 32] }, RangeError, /at most 1024 threads, but got 2048/],
-      [{ grid: 1, block: [1, 1, 65] }, RangeError, /at most 64 threads along z/],
-      [{ grid: [1, 65536], block: 1 }, RangeError, /at most 65535 blocks along y, but got 65536/],
-      [{ threads: 2 ** 50 }, RangeError, /blocks along x/],
+      [{ grid: 1, block: [most, 2] }, RangeError, `at most ${most} threads, but got ${2 * most}`],
+      [{ grid: 1, block: [1, 1, maxBlock[2] + 1] }, RangeError, `at most ${maxBlock[2]} threads`],
+      [{ grid: [1, maxGrid[1] + 1], block: 1 }, RangeError, `at most ${maxGrid[1]} blocks along y`],
+      [{ threads: 2 ** 52 }, RangeError, /blocks along x/],
     ]) {
       await expectError(() => module.kernel('nothing').launch(config), kind, message);
     }
@@ -227,10 +229,10 @@ describe('run', () => {
   });
 
   it('gives the same results once its memory is at hand', async () => {
-    const { module } = await setUp();
+    const { module, reverse } = await setUp();
     for (let round = 1; round <= 3; round++) {
       const [values, result] = [iota(1001), new Int32Array(1003).fill(-1)];
-      await module.kernel('reverse').run({ grid: 1, block: 64, sharedBytes: 4004 }, 1001, values);
+      await reverse(64, 4004, 1001, values);
       await module
         .kernel('sum')
         .run({ threads: 1000 }, 1000, values, iota(1001).fill(round), output(result.subarray(1, -1)));
@@ -256,7 +258,7 @@ describe('run', () => {
     // The kernel writes through `whole`, then through `real`, which lies inside it.
     const shared = new ArrayBuffer(88);
     const [whole, real] = [new BigInt64Array(shared, 8, 10), new Float64Array(shared, 0, 2)];
-    await module.kernel('scalars').run(ONE, 1, 2, 3, 4, 5, 6, 7, 8, 0.5, 0.25, true, whole, real);
+    await module.kernel('scalars').run(ONE, 1, 2, 3, 4, 5, 6, 7, 8, 0.5, 0.25, TRUE, whole, real);
     expect([...real, ...whole.subarray(1)]).toEqual([0.5, 0.25, 2n, 3n, 4n, 5n, 6n, 7n, 8n, 1n, 0n]);
 
     const bytes = new Uint8Array([0, 42, 0, 0, 0, 0, 0, 0]);
@@ -325,8 +327,7 @@ describe('run', () => {
 describe('a kernel', () => {
   it('keeps its module from being collected', async () => {
     const { gpu } = await setUp();
-    const source = 'extern "C" __global__ void add(int n, int amount, int* values) { *values += amount; }';
-    const add = (await gpu.compile(source)).kernel('add');
+    const add = (await gpu.compile(SOURCE)).kernel('add');
     const witness = new WeakRef({});
     await collectUntil(() => witness.deref() === undefined);
     const values = new Int32Array(1);

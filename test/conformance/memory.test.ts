@@ -1,6 +1,6 @@
 import { output } from 'gpu-offload';
 import { describe, expect, it } from 'vitest';
-import { setUp, target } from '../support/target.js';
+import { backend, setUp, target } from '../support/target.js';
 import { collectUntil, expectError, expectSameBytes, iota, KiB, MiB, noise } from '../support/values.js';
 
 describe('the pool', () => {
@@ -152,7 +152,7 @@ describe('pinned memory', () => {
   });
 });
 
-describe('managed memory', () => {
+describe.skipIf(backend === 'opencl')('managed memory', () => {
   it('is both a buffer and an array', async () => {
     const { gpu, module } = await setUp();
     const managed = await gpu.allocManaged('i32', 4);

@@ -3,8 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { output } from 'gpu-offload';
 import { describe, expect, it } from 'vitest';
-import { SOURCE } from '../support/kernels.js';
-import { isMock, setUp, target } from '../support/target.js';
+import { backend, isMock, SOURCE, setUp, target } from '../support/target.js';
 import { detach, expectError, noise } from '../support/values.js';
 
 const ONE = { grid: 1, block: 1 };
@@ -35,7 +34,7 @@ describe('compile', () => {
     const file = join(scratch(), 'my kernels.cu');
     writeFileSync(file, '\r\n\r\n#error this is wrong\r\n');
     const error = await expectError(gpu.compile(pathToFileURL(file)), 'COMPILE_FAILED', /this is wrong/);
-    expect(error.log).toContain('my kernels.cu(3)');
+    expect(error.log).toMatch(/my kernels\.cu[(:]3/);
     await expectSaxpy(await gpu.compile(SOURCE));
   });
 
@@ -53,7 +52,7 @@ describe('compile', () => {
   });
 });
 
-describe.skipIf(isMock)('compile, with a real compiler and device', () => {
+describe.skipIf(isMock || backend === 'opencl')('CUDA C++, with a real compiler and device', () => {
   it('builds templates with defines, headers and include paths', async () => {
     const gpu = await target().open();
     const folder = join(scratch(), '测试 é');
@@ -127,7 +126,7 @@ describe.skipIf(isMock)('compile, with a real compiler and device', () => {
   });
 });
 
-describe('load', () => {
+describe.runIf(backend === 'cuda')('load', () => {
   it.for(['saxpy.ptx', 'saxpy.fatbin', 'saxpy.cubin'])(
     'runs %s from a file or from bytes',
     async (name, { skip }) => {
@@ -204,11 +203,15 @@ describe('a module', () => {
   it('lists what it has when a name is wrong', async () => {
     const { module } = await setUp();
     await expectError(() => module.kernel('saxby'), 'NOT_FOUND', /"saxby"; it has .*saxpy/);
+  });
+
+  it.skipIf(backend === 'opencl')('checks the name and type of a global', async () => {
+    const { module } = await setUp();
     await expectError(() => module.global('count', 'i32'), 'NOT_FOUND', /"count"; it has .*counter/);
     await expectError(() => module.global('counter', 'f64'), RangeError, /4 bytes/);
   });
 
-  it('orders its globals with its launches, across streams', async () => {
+  it.skipIf(backend === 'opencl')('orders its globals with its launches, across streams', async () => {
     const { gpu, module, delay } = await setUp();
     const [slow, y] = [gpu.stream(), gpu.alloc('f32', 1)];
     const polynomial = module.kernel('polynomial');
@@ -222,17 +225,14 @@ describe('a module', () => {
 
   it('can be disposed while its kernels are queued', async () => {
     const { gpu, module, delay } = await setUp();
-    const [add, counter, values] = [
-      module.kernel('add'),
-      module.global('counter', 'i32'),
-      gpu.alloc('i32', 1),
-    ];
+    const [add, values] = [module.kernel('add'), gpu.alloc('i32', 1)];
+    const counter = backend === 'opencl' ? undefined : module.global('counter', 'i32');
     delay(10);
     add.launch(ONE, 1, 6, values);
     module.dispose();
     module.dispose();
     await expectError(() => add.launch(ONE, 1, 6, values), 'DISPOSED', /module of add/);
-    await expectError(counter.read(), 'DISPOSED');
+    if (counter) await expectError(counter.read(), 'DISPOSED');
     expect((await values.read())[0]).toBe(6);
   });
 });

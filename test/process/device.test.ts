@@ -2,7 +2,7 @@
 
 import { describe, expect, it } from 'vitest';
 import { asModuleUrl, cleanly, runNode, runScript, withLibrary } from '../support/child.js';
-import { isMock } from '../support/target.js';
+import { backend, isMock } from '../support/target.js';
 
 const SET_UP = `
   const lost = [];
@@ -20,7 +20,7 @@ const BUSY = `${SET_UP}
   gpu.compile(SOURCE, { defines: { UNIQUE: Math.random() } });
   await new Promise((resolve) => setTimeout(resolve, 3));`;
 
-describe.skipIf(isMock)('a process with a real device', () => {
+describe.skipIf(isMock || backend !== 'cuda')('a process with a real GPU', () => {
   it.each([
     ['ends by itself without close', BUSY],
     ['ends by process.exit() with work pending', `${BUSY} process.exit();`],

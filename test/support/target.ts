@@ -1,13 +1,26 @@
 // The conformance suite runs on the device that GPU_OFFLOAD_DEVICE names, and otherwise on the mock.
 
 import { listDevices, openDevice } from 'gpu-offload';
-import { onTestFinished } from 'vitest';
-import { SOURCE } from './kernels.js';
+import { beforeEach, onTestFinished } from 'vitest';
+import { SOURCE as CUDA_SOURCE } from './kernels.js';
+import { OPENCL_SOURCE } from './kernels-opencl.js';
 import { mockMachine } from './mock.js';
 
 const selector = process.env.GPU_OFFLOAD_DEVICE?.trim();
 
 export const isMock = !selector;
+
+/** The mock is a CUDA device. */
+export const backend = selector?.split(':')[0].toLowerCase() || 'cuda';
+
+export const SOURCE = backend === 'opencl' ? OPENCL_SOURCE : CUDA_SOURCE;
+
+// PoCL is optional on a developer's machine, so that project is skipped without it. CI requires it.
+const isOptional =
+  process.env.GPU_OFFLOAD_TEST_OPTIONAL === '1' && process.env.GPU_OFFLOAD_REQUIRE_OPENCL !== '1';
+if (isOptional && !(await listDevices()).some((info) => info.backend === backend)) {
+  beforeEach(({ skip }) => skip(`there is no ${backend} device`));
+}
 
 /** `open` and `list` for one test. What it opens is closed when the test ends. */
 export function target() {
@@ -31,5 +44,10 @@ export async function setUp(options = {}) {
   const module = await gpu.compile(SOURCE);
   const delay = (milliseconds, stream = undefined) =>
     module.kernel('delay').launch({ threads: 1, block: 1, stream }, milliseconds);
-  return { ...machine, gpu, module, delay };
+  // OpenCL takes the size of shared memory as an argument.
+  const reverse = (block, sharedBytes, n, values) =>
+    backend === 'opencl'
+      ? module.kernel('reverse').run({ grid: 1, block }, n, values, sharedBytes)
+      : module.kernel('reverse').run({ grid: 1, block, sharedBytes }, n, values);
+  return { ...machine, gpu, module, delay, reverse };
 }
