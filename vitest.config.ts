@@ -1,17 +1,39 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
+const source = (path: string) => fileURLToPath(new URL(path, import.meta.url));
+
+/** The conformance suite again, on a device that needs no GPU. */
+const conformanceOn = (name: string, env: Record<string, string>) => ({
+  extends: true as const,
+  test: { name, include: ['test/conformance/*.test.ts'], env },
+});
+
+// With GPU_OFFLOAD_DEVICE set, the suite runs on that device alone.
+const chosen = process.env.GPU_OFFLOAD_DEVICE?.trim();
+
 export default defineConfig({
   // Node 20 and 22 cannot parse `using`, so it is compiled down.
   oxc: { target: 'node20' },
   resolve: {
-    alias: [{ find: /^gpu-offload$/, replacement: fileURLToPath(new URL('lib/index.ts', import.meta.url)) }],
+    alias: [
+      { find: /^gpu-offload$/, replacement: source('lib/index.ts') },
+      { find: /^gpu-offload\/testing$/, replacement: source('lib/testing/index.ts') },
+    ],
   },
   test: {
-    include: ['test/**/*.test.ts'],
     globalSetup: ['test/support/cache.ts'],
     execArgv: ['--expose-gc'],
-    testTimeout: 30_000,
-    hookTimeout: 30_000,
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    projects: [
+      { extends: true, test: { name: chosen || 'main', include: ['test/**/*.test.ts'] } },
+      ...(chosen
+        ? []
+        : [
+            conformanceOn('host', { GPU_OFFLOAD_DEVICE: 'host' }),
+            conformanceOn('opencl', { GPU_OFFLOAD_DEVICE: 'opencl', GPU_OFFLOAD_TEST_OPTIONAL: '1' }),
+          ]),
+    ],
   },
 });

@@ -41,12 +41,17 @@ export class Device implements AsyncDisposable {
   readonly #runtime: Runtime;
 
   /** @internal */
-  constructor(backend: Backend, memoryLimit: number, onLost: (error: OffloadError) => void) {
+  constructor(backend: Backend, memoryLimit: number, onLost: ((error: OffloadError) => void) | undefined) {
     this.info = backend.info;
     this.limits = Object.freeze({ ...structuredClone(backend.limits), memoryLimit });
     this.#runtime = new Runtime(backend, memoryLimit, onLost);
     this.#session = { runtime: this.#runtime };
     releaseWhenCollected(this.#session, this.#runtime);
+  }
+
+  /** @internal `inUse`, also of a lost device. */
+  static bytesHeld(device: Device): number {
+    return device.#runtime.pool.inUse;
   }
 
   /** The failure that made the device unusable, once one has been seen. */

@@ -36,7 +36,10 @@ export async function listDevices(): Promise<DeviceInfo[]> {
   return thisMachine().list();
 }
 
-/** Opens `'cuda'`, `'cuda:1'` or `'auto'`. With no selector: `GPU_OFFLOAD_DEVICE`, else `'cuda'`. */
+/**
+ * Opens `'cuda'`, `'cuda:1'`, `'opencl'`, `'opencl:1'` or `'host'`. With no selector it opens
+ * `GPU_OFFLOAD_DEVICE`, else `'cuda'`. `'auto'` does too, but takes `'host'` where there is no CUDA device.
+ */
 export async function openDevice(selector?: string, options?: OpenOptions): Promise<Device> {
   return thisMachine().open(selector, options);
 }

@@ -1,6 +1,5 @@
 import type { Backend, BackendOptions, Platform } from './base/backend.js';
 import { checkInteger, checkOptions, wrongType } from './base/check.js';
-import { ignore } from './base/cleanup.js';
 import type { BackendName, DeviceInfo } from './base/description.js';
 import { hasCode, OffloadError } from './base/errors.js';
 import { defaultCacheDir } from './compile/disk-cache.js';
@@ -40,6 +39,10 @@ function choose(selector: unknown, variable: string | undefined): Choice {
   return given ?? { name: 'cuda', index: 0 };
 }
 
+function defaultsFromEnvironment(): { device: string | undefined; cacheDir: string } {
+  return { device: process.env.GPU_OFFLOAD_DEVICE, cacheDir: defaultCacheDir() };
+}
+
 function optionalSize(what: string, value: number | undefined): number | undefined {
   return value === undefined ? undefined : checkInteger(what, value, 1);
 }
@@ -56,17 +59,21 @@ export class Machine {
     return (await Promise.all(Object.values(this.#platforms).map((platform) => platform.list()))).flat();
   }
 
-  async open(selector?: string, options?: OpenOptions): Promise<Device> {
-    const choice = choose(selector, process.env.GPU_OFFLOAD_DEVICE);
+  async open(
+    selector?: string,
+    options?: OpenOptions,
+    defaults = defaultsFromEnvironment(),
+  ): Promise<Device> {
+    const choice = choose(selector, defaults.device);
     checkOptions('openDevice()', options, OPEN_KEYS);
-    const { memoryLimit = Infinity, stackSize, heapSize, cacheDir, onLost = ignore } = options ?? {};
+    const { memoryLimit = Infinity, stackSize, heapSize, cacheDir, onLost } = options ?? {};
     if (memoryLimit !== Infinity) checkInteger('memoryLimit', memoryLimit, 1);
-    if (typeof onLost !== 'function') throw wrongType('onLost', 'a function', onLost);
+    if (onLost !== undefined && typeof onLost !== 'function') throw wrongType('onLost', 'a function', onLost);
 
     const backend = await this.#open(choice, {
       stackSize: optionalSize('stackSize', stackSize),
       heapSize: optionalSize('heapSize', heapSize),
-      cacheDir: cacheDir === undefined ? defaultCacheDir() : checkPath('cacheDir', cacheDir),
+      cacheDir: cacheDir === undefined ? defaults.cacheDir : checkPath('cacheDir', cacheDir),
     });
     return new Device(backend, memoryLimit, onLost);
   }

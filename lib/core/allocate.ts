@@ -84,11 +84,11 @@ export function upload(
       job.seal();
     };
     const sizes = source.byteLength > 0 ? [source.byteLength] : [];
-    const blocks = runtime.pool.tryReserve(sizes, lane.follows);
+    const blocks = runtime.reservations.tryNow(sizes, lane.follows);
     // It joins the lane only once it has memory, so it cannot hold up the work that would free some.
-    // Nobody can tell, since nobody has the buffer yet.
+    // No work can depend on it yet, since nobody has the buffer.
     if (blocks) grant(blocks);
-    else runtime.reserve(job, sizes, lane.follows, grant);
+    else runtime.reserve(job, { sizes, isUsable: lane.follows, isTransient: false, grant });
   });
 }
 

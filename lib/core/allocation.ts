@@ -5,7 +5,7 @@ import type { MemoryPool } from '../memory/memory-pool.js';
 import { Usage } from './usage.js';
 
 /** Bytes that failed work should have written. */
-interface Damage {
+export interface Damage {
   readonly error: unknown;
   start: number;
   end: number;
@@ -31,6 +31,10 @@ export class Allocation implements Releasable {
 
   release(): void {
     this.isDisposed = true;
+  }
+
+  setDamage(damage: Damage | undefined): void {
+    this.damage = damage;
   }
 }
 
@@ -89,10 +93,10 @@ export class Region implements Span {
   /** One range is kept per allocation, so separate failures also spoil the bytes between them. */
   spoil(error: unknown): void {
     if (this.byteLength === 0) return;
-    this.allocation.damage ??= { error, start: this.offset, end: this.end };
-    const { damage } = this.allocation;
+    const damage = this.allocation.damage ?? { error, start: this.offset, end: this.end };
     damage.start = Math.min(damage.start, this.offset);
     damage.end = Math.max(damage.end, this.end);
+    this.allocation.setDamage(damage);
   }
 
   /** Notes that these bytes were overwritten. */
@@ -101,6 +105,6 @@ export class Region implements Span {
     if (!damage) return;
     if (this.offset <= damage.start) damage.start = this.end;
     else if (this.end >= damage.end) damage.end = this.offset;
-    if (damage.start >= damage.end) this.allocation.damage = undefined;
+    if (damage.start >= damage.end) this.allocation.setDamage(undefined);
   }
 }

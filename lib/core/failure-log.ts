@@ -19,30 +19,41 @@ export class FailureLog {
   #entries: Entry[] = [];
   readonly #delivered = new WeakSet<object>();
 
-  add(lane: Lane | undefined, error: unknown, carrier?: Carrier): void {
-    if (carrier?.isObserved) {
-      if (error instanceof Object) this.#delivered.add(error);
-      return;
-    }
-    this.#entries = this.#entries.filter((entry) => !entry.carrier?.isObserved);
-    const earlier = this.#entries.filter((entry) => entry.lane === lane);
-    if (earlier.length < MOST_PER_LANE) this.#entries.push({ lane, error, carrier });
+  get isEmpty(): boolean {
+    return this.#entries.length === 0;
   }
 
-  /** Throws the first failure of one lane, or of any, and forgets the rest of them. */
+  add(lane: Lane | undefined, error: unknown, carrier?: Carrier): void {
+    this.#dropObserved();
+    const alike = this.#entries.filter((entry) => entry.lane === lane && !entry.carrier === !carrier);
+    if (alike.length < MOST_PER_LANE) this.#entries.push({ lane, error, carrier });
+  }
+
+  /** Throws the first failure of one lane, or of any. That lane's other failures are forgotten. */
   report(lane?: Lane): void {
-    if (this.#entries.length === 0) return;
-    const isWanted = (entry: Entry) => lane === undefined || entry.lane === lane;
-    const first = this.#entries.find((entry) => isWanted(entry) && !entry.carrier?.isObserved);
-    this.#entries = this.#entries.filter((entry) => !isWanted(entry));
+    if (this.isEmpty) return;
+    this.#dropObserved();
+    const first = this.#entries.find((entry) => lane === undefined || entry.lane === lane);
     if (!first) return;
-    if (first.error instanceof Object) this.#delivered.add(first.error);
+    const isCovered = (entry: Entry) => entry.lane === first.lane || (!lane && entry.error === first.error);
+    this.#entries = this.#entries.filter((entry) => !isCovered(entry));
+    this.#noteDelivered(first);
     throw first.error;
   }
 
   /** Like `report`, but passes over failures that some promise has already delivered. */
   reportUnheard(): void {
+    this.#dropObserved();
     this.#entries = this.#entries.filter((entry) => !this.#delivered.has(entry.error as object));
     this.report();
+  }
+
+  #dropObserved(): void {
+    for (const entry of this.#entries) if (entry.carrier?.isObserved) this.#noteDelivered(entry);
+    this.#entries = this.#entries.filter((entry) => !entry.carrier?.isObserved);
+  }
+
+  #noteDelivered({ error }: Entry): void {
+    if (error instanceof Object) this.#delivered.add(error);
   }
 }

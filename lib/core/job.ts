@@ -1,5 +1,6 @@
 import { addAbortListener } from 'node:events';
 import { ignore } from '../base/cleanup.js';
+import type { JobEntry } from './job-list.js';
 import type { Lane } from './lane.js';
 
 /** A promise that knows whether anybody has awaited it or attached a handler. */
@@ -25,6 +26,29 @@ class Outcome<T> extends Promise<T> {
   }
 }
 
+/** A signal warns at its eleventh listener, and adds each in linear time, so its jobs share one. */
+const followers = new WeakMap<AbortSignal, { jobs: Set<Job>; listener: Disposable }>();
+
+function followSignal(signal: AbortSignal, job: Job): () => void {
+  let following = followers.get(signal);
+  if (!following) {
+    const jobs = new Set<Job>();
+    const listener = addAbortListener(signal, () => {
+      for (const each of jobs) each.fail(signal.reason, true);
+    });
+    following = { jobs, listener };
+    followers.set(signal, following);
+  }
+  const { jobs, listener } = following;
+  jobs.add(job);
+  return () => {
+    jobs.delete(job);
+    if (jobs.size > 0) return;
+    listener[Symbol.dispose]();
+    followers.delete(signal);
+  };
+}
+
 export interface Failure {
   readonly error: unknown;
   /** The caller gave the work up, so what has not started is dropped rather than failed. */
@@ -46,8 +70,9 @@ export class Job {
   #parts = 1;
   #holds = 0;
   #onFailure: (() => void)[] | undefined;
-  #onEnd: (() => void)[] | undefined;
-  readonly #abortListener: Disposable | undefined;
+  /** Undefined once it has settled. */
+  #entry: JobEntry | undefined;
+  readonly #ignoreSignal: (() => void) | undefined;
 
   private constructor(lane: Lane, signal: AbortSignal | undefined) {
     this.lane = lane;
@@ -55,10 +80,10 @@ export class Job {
       this.#resolve = resolve;
       this.#reject = reject;
     });
-    lane.jobs.add(this);
+    this.#entry = lane.jobs.add(this);
     if (lane.scheduler.lost) this.fail(lane.scheduler.lost);
     else if (signal?.aborted) this.fail(signal.reason, true);
-    else if (signal) this.#abortListener = addAbortListener(signal, () => this.fail(signal.reason, true));
+    else if (signal) this.#ignoreSignal = followSignal(signal, this);
   }
 
   /** `issue` issues the job's commands, then or later, and calls `seal` after the last. */
@@ -101,25 +126,19 @@ export class Job {
   }
 
   fail(error: unknown, isAbort = false): void {
-    if (this.failure || !this.lane.jobs.has(this)) return;
+    if (this.failure || !this.#entry) return;
     this.failure = { error, isAbort };
     for (const cleanUp of this.#onFailure ?? []) cleanUp();
     if (this.lane.hasBacklog) this.lane.wake();
     this.#settle();
   }
 
-  /** Resolves when the job has settled, without observing it. */
-  ended(): Promise<void> {
-    return new Promise((resolve) => {
-      this.#onEnd ??= [];
-      this.#onEnd.push(resolve);
-    });
-  }
-
   #settle(): void {
     const { failure, lane } = this;
-    if (this.#holds > 0 || (!failure && this.#parts > 0) || !lane.jobs.delete(this)) return;
-    this.#abortListener?.[Symbol.dispose]();
+    const entry = this.#entry;
+    if (!entry || this.#holds > 0 || (!failure && this.#parts > 0)) return;
+    this.#entry = undefined;
+    this.#ignoreSignal?.();
     if (failure) {
       this.#outcome.silence();
       this.#reject(failure.error);
@@ -128,7 +147,7 @@ export class Job {
     } else {
       this.#resolve(this.result);
     }
-    if (this.#onEnd) for (const notify of this.#onEnd) notify();
+    lane.jobs.remove(entry);
   }
 }
 

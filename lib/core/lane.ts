@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import type { Marker, Queue } from '../base/backend.js';
 import { Fifo } from '../base/fifo.js';
-import type { Job } from './job.js';
+import { JobList } from './job-list.js';
 import type { Scheduler, Task } from './scheduler.js';
 import type { StagedDownload } from './staged-transfer.js';
 import { type Completion, Timeline } from './timeline.js';
@@ -40,7 +40,7 @@ const ENTRIES_PER_MARK = 128;
 export class Lane implements Task {
   readonly scheduler: Scheduler;
   /** The promises that are waiting on this lane. */
-  readonly jobs = new Set<Job>();
+  readonly jobs = new JobList();
   /** Downloads that are past the FIFO but have not yet reached their arrays. */
   readonly deliveries: StagedDownload[] = [];
   issued = 0;
@@ -138,6 +138,16 @@ export class Lane implements Task {
     }
   }
 
+  /** Calls back when the commands issued so far have ended, and the jobs started so far have settled. */
+  whenFinished(listener: () => void): void {
+    let pending = 2;
+    const arrive = () => {
+      if (--pending === 0) listener();
+    };
+    this.jobs.whenSettled(arrive);
+    this.whenReached(this.issued, arrive);
+  }
+
   /** Resolves when the command has ended, however it ends. */
   reached(sequence: number): Promise<unknown> {
     return new Promise((resolve) => this.whenReached(sequence, resolve));
@@ -226,21 +236,19 @@ export class Lane implements Task {
 
   /** Ends everything that is pending, because the device is lost. */
   abandon(error: Error): void {
-    for (const job of this.jobs) job.fail(error);
-    this.#failBacklog(error);
+    this.jobs.failAll(error);
+    for (let command = this.#backlog.shift(); command; command = this.#backlog.shift()) command.fail(error);
+    this.submitted = this.issued;
     this.#timeline.abandon(this.issued, error);
-    this.#notifySubmitted();
+    for (const sequence of this.#submitListeners.keys()) this.#announce(sequence);
   }
 
   /** Gives the queue back once the lane's work has ended. */
   release(): void {
-    const retire = () => {
+    this.whenFinished(() => {
       if (!this.isIdle) this.release();
       else if (this.scheduler.lanes.delete(this)) this.#queue?.release();
-    };
-    void Promise.all([this.reached(this.issued), ...Array.from(this.jobs, (job) => job.ended())]).then(
-      retire,
-    );
+    });
   }
 
   #stepOrFail(command: Command, queue: Queue): Progress {
@@ -270,7 +278,7 @@ export class Lane implements Task {
   #announce(sequence: number): void {
     const listeners = this.#submitListeners.get(sequence) ?? [];
     this.#submitListeners.delete(sequence);
-    for (const listener of listeners) listener();
+    for (const listener of listeners) listener(this.scheduler.lost);
   }
 
   #canSubmit(): boolean {
@@ -303,23 +311,8 @@ export class Lane implements Task {
         this.#queue = queue;
         this.wake();
       },
-      (error) => {
-        this.#isTakingQueue = false;
-        this.#failBacklog(error);
-        this.#timeline.skipTo(this.issued);
-        this.#notifySubmitted();
-      },
+      // Dropping the backlog would drop its dependencies too, which other lanes rely on.
+      (error) => this.scheduler.lose(error),
     );
-  }
-
-  #failBacklog(error: unknown): void {
-    for (let command = this.#backlog.shift(); command; command = this.#backlog.shift()) command.fail(error);
-    this.submitted = this.issued;
-  }
-
-  #notifySubmitted(): void {
-    const listeners = [...this.#submitListeners.values()].flat();
-    this.#submitListeners.clear();
-    for (const listener of listeners) listener(this.scheduler.lost);
   }
 }

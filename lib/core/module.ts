@@ -3,13 +3,27 @@ import { checkDType, checkText, describe } from '../base/check.js';
 import { releaseNow, releaseWhenCollected } from '../base/cleanup.js';
 import { type DType, elementSize } from '../base/dtype.js';
 import { disposedError, OffloadError } from '../base/errors.js';
-import { Allocation, Region } from './allocation.js';
+import { Allocation, type Damage, Region } from './allocation.js';
 import { DeviceBuffer } from './buffer.js';
 import { Kernel, type KernelHome, type Signature } from './kernel.js';
 import { checkSignature, findMismatch, slotsOf } from './parameters.js';
 import type { Runtime, Session } from './runtime.js';
 
 const MOST_NAMES_LISTED = 20;
+
+class Global extends Allocation {
+  readonly #program: LoadedProgram;
+
+  constructor(memory: number, program: LoadedProgram) {
+    super(memory, program.usage, true);
+    this.#program = program;
+  }
+
+  override setDamage(damage: Damage | undefined): void {
+    super.setDamage(damage);
+    this.#program.followGlobals();
+  }
+}
 
 /** A loaded program, as memory that its launches read and that its globals are part of. */
 class LoadedProgram extends Allocation {
@@ -28,9 +42,15 @@ class LoadedProgram extends Allocation {
     const known = this.#globals.get(name);
     const span = known ? undefined : this.program.global(name);
     if (!span) return known;
-    const region = new Region(new Allocation(span.memory, this.usage, true), span.offset, span.byteLength);
+    const region = new Region(new Global(span.memory, this), span.offset, span.byteLength);
     this.#globals.set(name, region);
     return region;
+  }
+
+  /** Any kernel may read any global, so while one is spoilt, all launches fail. */
+  followGlobals(): void {
+    const damage = [...this.#globals.values()].find((region) => region.damage)?.damage;
+    this.damage = damage && { error: damage.error, start: -Infinity, end: Infinity };
   }
 
   override release(): void {

@@ -51,7 +51,7 @@ function withScratch(
     });
   };
 
-  const cached = pool.tryReserve(sizes, lane.follows);
+  const cached = runtime.reservations.tryNow(sizes, lane.follows);
   if (cached) {
     const scratch = cached.map((block) => new Allocation(block.memory, block.fence));
     try {
@@ -66,17 +66,17 @@ function withScratch(
   const wait = new AwaitMemory(job);
   lane.issue(wait);
   issue(scratch);
-  runtime.reserve(
-    job,
+  runtime.reserve(job, {
     sizes,
-    (usage) => usage.precedes(lane, before),
-    (blocks) => {
+    isTransient: true,
+    isUsable: (usage) => usage.precedes(lane, before),
+    grant: (blocks) => {
       for (const [index, block] of blocks.entries()) (scratch[index] as Allocation).memory = block.memory;
       release(blocks, scratch);
       wait.isGranted = true;
       lane.wake();
     },
-  );
+  });
   return false;
 }
 

@@ -1,8 +1,9 @@
+import { setImmediate } from 'node:timers';
 import type { Backend } from '../base/backend.js';
 import { finishAll, ignore, type Releasable } from '../base/cleanup.js';
 import { OffloadError } from '../base/errors.js';
-import type { Block, FenceTest } from '../memory/block-cache.js';
 import { MemoryPool } from '../memory/memory-pool.js';
+import { type Reservation, Reservations } from '../memory/reservations.js';
 import { Staging } from '../memory/staging.js';
 import { HostMemory } from './host-memory.js';
 import type { Job } from './job.js';
@@ -26,6 +27,7 @@ export class Runtime implements Releasable {
   readonly backend: Backend;
   readonly scheduler: Scheduler;
   readonly pool: MemoryPool<Usage>;
+  readonly reservations: Reservations<Usage>;
   readonly staging: Staging;
   readonly hostMemory = new HostMemory(this);
   readonly defaultLane: Lane;
@@ -34,19 +36,27 @@ export class Runtime implements Releasable {
   readonly #borrowedLanes: Lane[] = [];
   readonly #calls = new Set<Promise<unknown>>();
   readonly #frees = new Set<Promise<unknown>>();
+  readonly #isLossAnnounced: boolean;
   #closing: Promise<void> | undefined;
 
-  constructor(backend: Backend, memoryLimit: number, onLost: (error: OffloadError) => void) {
+  constructor(backend: Backend, memoryLimit: number, onLost: ((error: OffloadError) => void) | undefined) {
+    this.#isLossAnnounced = onLost !== undefined;
     this.backend = backend;
     this.scheduler = new Scheduler(backend);
-    this.pool = new MemoryPool(backend, this.scheduler, memoryLimit, backend.info.totalMemory);
+    this.pool = new MemoryPool(
+      backend,
+      () => this.scheduler.refresh(),
+      memoryLimit,
+      backend.info.totalMemory,
+    );
+    this.reservations = new Reservations(this.pool, this.scheduler);
     this.staging = new Staging((bytes) => backend.allocateHost('pinned', bytes));
     this.defaultLane = new Lane(this.scheduler);
-    this.scheduler.onProgress = () => this.pool.wake();
+    this.scheduler.onProgress = () => this.reservations.wake();
     this.scheduler.onLost = (error) => {
       // The CPU faults on managed pages that a dead context still holds.
       this.hostMemory.releaseAll('managed');
-      queueMicrotask(() => onLost(error));
+      if (onLost) queueMicrotask(() => onLost(error));
     };
   }
 
@@ -74,17 +84,10 @@ export class Runtime implements Releasable {
   }
 
   /** Gets blocks for a job that must wait for them. If there are none to be had, the job fails. */
-  reserve(
-    job: Job,
-    sizes: number[],
-    isUsable: FenceTest<Usage>,
-    grant: (blocks: Block<Usage>[]) => void,
-  ): void {
-    job.onFailure(() => this.pool.wake());
-    this.pool.reserve({
-      sizes,
-      isUsable,
-      grant,
+  reserve(job: Job, request: Omit<Reservation<Usage>, 'isCancelled' | 'refuse'>): void {
+    job.onFailure(() => this.reservations.wake());
+    this.reservations.add({
+      ...request,
       isCancelled: () => job.failure !== undefined,
       refuse: (error) => job.fail(error),
     });
@@ -94,7 +97,7 @@ export class Runtime implements Releasable {
   synchronize(only?: Lane): Promise<void> {
     return new Promise((resolve, reject) => {
       this.checkUsable();
-      this.#whenFinished(only ? [only] : this.scheduler.lanes, () => {
+      const finish = () => {
         try {
           if (this.scheduler.lost) throw this.scheduler.lost;
           this.scheduler.failures.report(only);
@@ -102,7 +105,11 @@ export class Runtime implements Releasable {
         } catch (error) {
           reject(error);
         }
-      });
+      };
+      // A job that has only just failed is given the chance to be awaited first.
+      this.#whenFinished(only ? [only] : this.scheduler.lanes, () =>
+        this.scheduler.failures.isEmpty ? finish() : setImmediate(finish),
+      );
     });
   }
 
@@ -148,9 +155,8 @@ export class Runtime implements Releasable {
     };
     for (const lane of lanes) {
       if (lane.isIdle) continue;
-      pending += 1 + lane.jobs.size;
-      for (const job of lane.jobs) void job.ended().then(arrive);
-      lane.whenReached(lane.issued, arrive);
+      pending++;
+      lane.whenFinished(arrive);
     }
     arrive();
   }
@@ -160,6 +166,7 @@ export class Runtime implements Releasable {
   }
 
   async #shutDown(): Promise<void> {
+    const isLossKnown = this.#isLossAnnounced || this.scheduler.lost !== undefined;
     await Promise.all(this.#calls);
     await this.#finished();
     try {
@@ -172,6 +179,7 @@ export class Runtime implements Releasable {
           for (const child of this.children) child.release();
           return Promise.all(this.#frees);
         },
+        () => this.reservations.settled(),
         () => this.pool.close(),
         () => this.staging.trim(true),
         () => this.backend.close(),
@@ -181,6 +189,7 @@ export class Runtime implements Releasable {
       // A lost device refuses its clean-up too, and `lost` already tells why.
       if (!this.scheduler.lost) throw error;
     }
+    if (this.scheduler.lost && !isLossKnown) throw this.scheduler.lost;
   }
 }
 

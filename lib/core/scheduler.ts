@@ -4,7 +4,7 @@ import type { Backend } from '../base/backend.js';
 import { ignore } from '../base/cleanup.js';
 import { hasCode, OffloadError } from '../base/errors.js';
 import { Fifo } from '../base/fifo.js';
-import type { Activity } from '../memory/memory-pool.js';
+import type { Activity } from '../memory/reservations.js';
 import { FailureLog } from './failure-log.js';
 import type { Lane } from './lane.js';
 
@@ -68,9 +68,16 @@ export class Scheduler implements Activity {
   }
 
   isQuiet(): boolean {
+    this.refresh();
     if (this.#tasks.first) return false;
     for (const lane of this.lanes) if (lane.isMoving) return false;
     return true;
+  }
+
+  countIssued(): number {
+    let count = 0;
+    for (const lane of this.lanes) count += lane.issued;
+    return count;
   }
 
   /** Resolves when all work issued so far has ended, however it ends. */

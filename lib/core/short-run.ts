@@ -1,5 +1,5 @@
 import type { Queue } from '../base/backend.js';
-import type { Block } from '../memory/block-cache.js';
+import { type Block, isPassed } from '../memory/block-cache.js';
 import { smallestBlock } from '../memory/size-class.js';
 import { SMALL_COPY_BYTES } from '../memory/staging.js';
 import type { Cluster } from './host-arguments.js';
@@ -79,7 +79,7 @@ export function takeRoom(
   const slot = bytes > 0 && bytes <= SMALL_COPY_BYTES && !small.isScarce ? small.take() : undefined;
   if (slot === undefined) return undefined;
   if (launch.isBrief) return { block: undefined, slot };
-  const block = runtime.pool.tryTakeIdle(bytes);
+  const block = runtime.reservations.tryNow([bytes], isPassed)?.[0];
   if (!block) small.release(slot);
   return block && { block, slot };
 }

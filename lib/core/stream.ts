@@ -68,6 +68,12 @@ export class Stream implements Disposable {
     return value.#usableLane();
   }
 
+  /** @internal */
+  static ownLane(stream: Stream): Lane {
+    stream.#session.runtime.checkUsable();
+    return stream.#usableLane();
+  }
+
   /** Whether everything given to it has ended. */
   get done(): boolean {
     this.#lane.refresh();

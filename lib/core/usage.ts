@@ -34,6 +34,7 @@ export class Usage implements Fence {
 
   /** Takes the lane's latest command as an access. */
   note(lane: Lane, writes: boolean): void {
+    if (this.#visitors?.every((read) => read.lane.completed >= read.sequence)) this.#visitors = undefined;
     const isAway = writes ? !this.isOnlyOn(lane) : this.#home !== lane;
     if (isAway && !writes && !this.isPassed()) {
       this.#noteVisit(lane);

@@ -26,8 +26,8 @@ export class BlockCache<F extends Fence> {
     this.bytes += block.size;
   }
 
-  has(size: number): boolean {
-    return (this.#bySize.get(size)?.length ?? 0) > 0;
+  count(size: number): number {
+    return this.#bySize.get(size)?.length ?? 0;
   }
 
   /** The most recently released usable block of exactly this size. */

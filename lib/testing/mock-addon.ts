@@ -64,6 +64,11 @@ export class MockAddon implements CudaAddon {
     this.#faults.push({ matches: (name) => call === '*' || call === name, status: STATUS[status], skip });
   }
 
+  hasCall(name: string): boolean {
+    const { cuda } = this;
+    return /^cu[A-Z]/.test(name) && [cuda, cuda.background, cuda.launcher].some((calls) => name in calls);
+  }
+
   /** Withdraws the faults that have not happened, and says how many there were. */
   clearFaults(): number {
     return this.#faults.splice(0).length;

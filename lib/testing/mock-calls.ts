@@ -48,7 +48,13 @@ export function deviceCalls(state: MockState, version: number): WithoutStatus<De
     cuGetErrorString(status, out) {
       const name = nameOfStatus(status);
       demand(name);
-      answer(out, name.slice('CUDA_ERROR_'.length).replaceAll('_', ' ').toLowerCase());
+      const thrown = state.devices.find(({ engine }) => engine.fault === status)?.engine.thrown;
+      answer(
+        out,
+        thrown
+          ? `a kernel threw ${thrown}`
+          : name.slice('CUDA_ERROR_'.length).replaceAll('_', ' ').toLowerCase(),
+      );
     },
     cuDeviceGetCount: (out) => answer(out, state.devices.length),
     cuDeviceGet: (ordinal, out) => answer(out, state.device(ordinal).ordinal),
@@ -71,9 +77,11 @@ export function deviceCalls(state: MockState, version: number): WithoutStatus<De
 function memoryCalls(state: MockState) {
   const { memory } = state;
   const freeBytes = (device: MockDevice) =>
-    memory.blocks
-      .filter((block) => block.device === device.ordinal && block.kind === 'device')
-      .reduce((free, block) => free - block.size, device.totalMemory);
+    device.isExhausted
+      ? 0
+      : memory.blocks
+          .filter((block) => block.device === device.ordinal && block.kind === 'device')
+          .reduce((free, block) => free - block.size, device.totalMemory);
 
   const allocate = (kind: MockMemoryKind, device: MockDevice, bytes: number, out: Out) => {
     demand(bytes > 0, 'an allocation has no bytes');

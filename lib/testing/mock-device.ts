@@ -1,3 +1,4 @@
+import { checkInteger, checkOptions, checkRecord, checkText, wrongType } from '../base/check.js';
 import type { ImageTarget } from '../compile/architecture.js';
 import { MockEngine } from './mock-engine.js';
 
@@ -8,6 +9,18 @@ export interface MockDeviceSpec {
   computeCapability?: string;
   totalMemory?: number;
   multiprocessors?: number;
+}
+
+export function checkDeviceSpec(spec: MockDeviceSpec): void {
+  checkRecord('Each of devices', spec);
+  checkOptions('a mock device', spec, ['name', 'computeCapability', 'totalMemory', 'multiprocessors']);
+  const { name = '', computeCapability = '9.0', totalMemory = 1, multiprocessors = 1 } = spec;
+  checkText('name', name);
+  checkInteger('totalMemory', totalMemory, 1);
+  checkInteger('multiprocessors', multiprocessors, 1);
+  if (!/^\d+\.\d$/.test(checkText('computeCapability', computeCapability))) {
+    throw wrongType('computeCapability', "a version such as '9.0'", computeCapability);
+  }
 }
 
 const KiB = 1024;
@@ -34,6 +47,8 @@ export class MockDevice {
   readonly engine: MockEngine;
   /** How many times the primary context is retained. */
   retains = 0;
+  /** As if another process had taken all free memory. */
+  isExhausted = false;
   /** By CUlimit. */
   limits = defaultLimits();
   /** The background call that holds the context's lock. */

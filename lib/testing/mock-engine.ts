@@ -24,6 +24,8 @@ export class MockEngine {
   readonly streams = new Set<MockStream>();
   /** The sticky status, once a kernel has faulted. */
   fault = 0;
+  /** What a JavaScript kernel threw, if that was the fault. */
+  thrown: string | undefined;
   #seed: number;
   #isPaused = false;
   #isScheduled = false;
@@ -105,10 +107,12 @@ export class MockEngine {
       stream.queue.shift();
       if (--stream.depth === 0) this.streams.delete(stream);
     };
-    const crash = (error: unknown) =>
+    const crash = (error: unknown) => {
+      if (!(error instanceof Refusal)) this.thrown ??= String(error);
       this.fail(
         error instanceof Refusal ? STATUS.CUDA_ERROR_ILLEGAL_ADDRESS : STATUS.CUDA_ERROR_LAUNCH_FAILED,
       );
+    };
     try {
       work.state = 'running';
       const result = work.run?.();

@@ -126,6 +126,15 @@ describe('a signal', () => {
     expect([values[9], (await buffer.read())[9], gpu.memory().inUse]).toEqual([0, 0, 4 * MiB]);
   });
 
+  it('has one listener however many calls share it', async () => {
+    const { gpu } = await setUp();
+    const [buffer, controller] = [gpu.alloc('u8', MiB), new AbortController()];
+    const reads = Array.from({ length: 20 }, () => buffer.read({ signal: controller.signal }));
+    expect(getEventListeners(controller.signal, 'abort')).toHaveLength(1);
+    controller.abort();
+    for (const read of reads) await expect(read).rejects.toBe(controller.signal.reason);
+  });
+
   it('is let go of when the call ends', async () => {
     const { gpu } = await setUp();
     const { signal } = new AbortController();

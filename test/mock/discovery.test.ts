@@ -1,4 +1,7 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { CudaPlatform } from '../../lib/backends/cuda/platform.js';
+import { Machine } from '../../lib/machine.js';
+import { MockAddon } from '../../lib/testing/mock-addon.js';
 import { SOURCE } from '../support/kernels.js';
 import { mockMachine } from '../support/mock.js';
 import { expectError, iota } from '../support/values.js';
@@ -32,6 +35,21 @@ describe('selectors', () => {
     await expectError(machine.open('cuda:2'), 'NO_DEVICE', /no cuda:2; this machine has cuda:0 to cuda:1/);
     vi.stubEnv('GPU_OFFLOAD_DEVICE', 'gpu0');
     await expectError(machine.open(), TypeError, /GPU_OFFLOAD_DEVICE must be.*"gpu0"/);
+  });
+});
+
+describe('without a GPU', () => {
+  const host = { list: async () => [], open: () => Promise.reject(new Error('host was chosen')) };
+  const machine = () => new Machine({ cuda: new CudaPlatform(new MockAddon({ devices: [] })), host });
+
+  it.each([
+    ['auto', '', /host was chosen/],
+    [undefined, 'auto', /host was chosen/],
+    [undefined, '', /no usable device/],
+    ['auto', 'cuda', /no usable device/],
+  ])('%j with GPU_OFFLOAD_DEVICE=%j ends in %s', async (selector, variable, outcome) => {
+    vi.stubEnv('GPU_OFFLOAD_DEVICE', variable);
+    await expect(machine().open(selector)).rejects.toThrow(outcome);
   });
 });
 

@@ -56,6 +56,14 @@ describe('a launch that the driver refuses', () => {
     expect([...(await total.read())]).toEqual([1, 1, 0, 1]);
   });
 
+  it('is not reported again by close once a read has delivered it', async () => {
+    const { gpu, buffer, stream } = await failedLaunch();
+    await stream.record().synchronize();
+    await buffer.subarray(4, 5).read();
+    await expectError(buffer.subarray(0, 1).read(), 'DRIVER_ERROR');
+    await gpu.close();
+  });
+
   it('is reported by close if nothing else has', async () => {
     const { gpu } = await failedLaunch();
     await expectError(gpu.close(), 'DRIVER_ERROR', /Cannot launch add/);
@@ -74,6 +82,30 @@ describe('a failed copy or run', () => {
       await expectError(gpu.synchronize(), 'DRIVER_ERROR', /cuMemcpyHtoDAsync/);
       await turns(3);
     }
+  });
+
+  it("is kept for its stream when the device reports another stream's", async () => {
+    const { gpu, mock } = await mockDevice();
+    const streams = [gpu.stream(), gpu.stream()];
+    for (const stream of streams) {
+      mock.failNext('cuMemcpyHtoDAsync');
+      gpu.alloc('i32', 1).write(iota(1), { stream });
+    }
+    const errors = [await failureOf(gpu.synchronize()), await failureOf(gpu.synchronize())];
+    expect(new Set(errors).size).toBe(2);
+    await gpu.synchronize();
+  });
+
+  it("to a global fails the module's launches until it is written again", async () => {
+    const { module, mock } = await mockDevice();
+    const [coefficients, y] = [module.global('coefficients', 'f32'), new Float32Array(1)];
+    const run = () => module.kernel('polynomial').run(ONE, 1, output(y));
+    mock.failNext('cuMemcpyHtoDAsync');
+    coefficients.write(Float32Array.of(1, 2, 3, 4));
+    await expectError(run(), 'DRIVER_ERROR', /cuMemcpyHtoDAsync/);
+    coefficients.fill(1);
+    await run();
+    expect(y[0]).toBe(4);
   });
 
   it('fails only its own request if it is awaited', async () => {
@@ -95,6 +127,18 @@ describe('a failed copy or run', () => {
     await expect(writing).rejects.toBe(controller.signal.reason);
     await expect(buffer.read()).rejects.toBe(controller.signal.reason);
   });
+});
+
+it('streams that the driver cannot make share one, in order', async () => {
+  const { gpu, module, mock } = await mockDevice();
+  const [add, total] = [module.kernel('add'), gpu.alloc('i32', 1)];
+  for (let i = 0; i < 4; i++) mock.failNext('cuStreamCreate', 'CUDA_ERROR_OUT_OF_MEMORY');
+  for (let i = 0; i < 11; i++) {
+    using stream = gpu.stream();
+    add.launch({ ...ONE, stream }, 1, 1, total);
+  }
+  expect((await total.read())[0]).toBe(11);
+  expect(mock.clearFaults()).toBeLessThan(4);
 });
 
 describe('a faulting kernel', () => {
@@ -123,6 +167,13 @@ describe('a faulting kernel', () => {
     expect(new Set([...errors, sibling.lost])).toEqual(new Set([gpu.lost]));
     expect(onLost.mock.calls).toEqual([[gpu.lost]]);
     expect(await (await neighbour.upload(iota(2))).read()).toEqual(iota(2));
+  });
+
+  it('rejects close if nothing else could have told of it', async () => {
+    const { gpu, module, mock } = await mockDevice();
+    mock.define('nothing', [], () => Promise.reject(new Error('trap')));
+    module.kernel('nothing').launch(ONE);
+    await expectError(gpu.close(), 'DEVICE_LOST');
   });
 
   it('shows in lost although nothing awaits it', async () => {

@@ -112,7 +112,7 @@ describe('the pools', () => {
     };
     for (let n = 1000; n < 1024; n++) await request(n);
     expect(count('cuMemAlloc')).toBe(2);
-    expect(count('cuStreamCreate')).toBe(8);
+    expect(count('cuStreamCreate')).toBe(9);
     expect(count('cuEventCreate')).toBeLessThan(6);
   });
 
@@ -122,6 +122,44 @@ describe('the pools', () => {
     gpu.allocUnsafe('u8', 6 * MiB).dispose();
     using buffer = await gpu.upload(new Uint8Array(7 * MiB));
     expect(gpu.memory()).toMatchObject({ inUse: buffer.byteLength, cached: 0, free: MiB });
+  });
+
+  it('let a run overtake an upload that is waiting for it to end', async () => {
+    const { gpu, module } = await mockDevice({ memoryLimit: 3.5 * MiB });
+    const request = async (value) => {
+      using input = await gpu.upload(new Int32Array(MiB / 4).fill(value));
+      const result = new Int32Array(32 * KiB);
+      await module.kernel('sum').run(ONE, 1, input, input, output(result));
+      return result[0] / 2;
+    };
+    expect(await Promise.all([...iota(8)].map(request))).toEqual([...iota(8)]);
+  });
+
+  it.each([1, 2, 3, 4, 5])(
+    'keep an upload waiting while the holder makes progress (seed %i)',
+    async (seed) => {
+      const { gpu, module } = await mockDevice({ memoryLimit: MiB }, { seed });
+      const add = module.kernel('add');
+      const request = async () => {
+        using data = await gpu.upload(new Int32Array(MiB / 4));
+        for (let step = 0; step < 300; step++) {
+          add.launch(ONE, 1, 1, data);
+          await data.subarray(0, 1).read();
+        }
+        return (await data.read())[0];
+      };
+      expect(await Promise.all([request(), request()])).toEqual([300, 300]);
+    },
+  );
+
+  it('do not grow without end for temporaries on a busy stream', async () => {
+    const { gpu, module, count } = await mockDevice();
+    const [add, stream] = [module.kernel('add'), gpu.stream()];
+    for (let i = 0; i < 2000; i++) {
+      using temporary = gpu.allocUnsafe('i32', 64);
+      add.launch({ ...ONE, stream }, 1, 1, temporary);
+    }
+    expect(count('cuMemAlloc')).toBe(16);
   });
 
   it('let a waiting request be aborted', async () => {

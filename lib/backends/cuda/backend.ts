@@ -27,7 +27,7 @@ const NON_BLOCKING = 1;
 const PORTABLE_AND_MAPPED = 3;
 const ATTACH_GLOBAL = 1;
 /** Making a stream takes microseconds, but now and then waits for every running kernel. So they come in batches. */
-const STREAMS_PER_BATCH = 8;
+const STREAMS_PER_BATCH = 9;
 const MOST_IDLE_STREAMS = 64;
 
 export interface CudaSetup {
@@ -49,6 +49,8 @@ export class CudaBackend implements Backend, QueueParts {
   readonly events: Events;
   wordCopy: WordCopy | undefined;
   readonly #setup: CudaSetup;
+  /** For the queues that cannot have a stream of their own, as on a full device. They only lose overlap. */
+  #sharedStream = 0;
   #observer: BackendObserver | undefined;
 
   constructor(setup: CudaSetup) {
@@ -71,7 +73,7 @@ export class CudaBackend implements Backend, QueueParts {
 
   /** Makes now what would otherwise have to wait for the first kernels. */
   async prepare(): Promise<void> {
-    (await this.takeQueue()).release();
+    this.#sharedStream = await this.context.exclusive(() => this.#addStreams());
     // It is only a short cut, and needs the driver's PTX compiler, which can be missing or switched off.
     this.wordCopy = await WordCopy.load(this.context).catch(() => undefined);
     if (this.context.lost) throw this.context.lost;
@@ -85,9 +87,9 @@ export class CudaBackend implements Backend, QueueParts {
   takeQueue(): Queue | Promise<Queue> {
     const idle = this.streams.take();
     if (idle !== undefined) return new CudaQueue(this, idle);
-    return this.context.exclusive(
-      async () => new CudaQueue(this, this.streams.take() ?? (await this.#addStreams())),
-    );
+    return this.context
+      .exclusive(async () => new CudaQueue(this, this.streams.take() ?? (await this.#addStreams())))
+      .catch(() => new CudaQueue(this, this.#sharedStream, true));
   }
 
   allocate(bytes: number): number | undefined {

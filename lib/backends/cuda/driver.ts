@@ -15,7 +15,8 @@ const USUAL_FILES = ['libcuda.so.1', '/usr/lib/wsl/lib/libcuda.so.1', '/usr/loca
 
 const REMEDY =
   "Install NVIDIA's driver, or start the container with GPU access (docker run --gpus all). " +
-  'GPU_OFFLOAD_LIBCUDA names the library if it is somewhere else.';
+  'GPU_OFFLOAD_LIBCUDA names the library if it is somewhere else. ' +
+  "To run kernels on the CPU instead, open 'host' or 'auto'.";
 
 async function openLibrary(calls: CudaCalls): Promise<string> {
   const override = process.env.GPU_OFFLOAD_LIBCUDA?.trim();

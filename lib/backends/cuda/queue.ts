@@ -21,9 +21,11 @@ export class CudaQueue implements Queue {
   readonly handle: number;
   readonly #parts: QueueParts;
   readonly #context: Context;
+  readonly #isShared: boolean;
   #followsKernel = false;
 
-  constructor(parts: QueueParts, stream: number) {
+  constructor(parts: QueueParts, stream: number, isShared = false) {
+    this.#isShared = isShared;
     this.#parts = parts;
     this.#context = parts.context;
     this.handle = stream;
@@ -85,7 +87,7 @@ export class CudaQueue implements Queue {
   }
 
   release(): void {
-    this.#parts.streams.release(this.handle);
+    if (!this.#isShared) this.#parts.streams.release(this.handle);
   }
 
   #copy(
