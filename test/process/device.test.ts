@@ -1,7 +1,7 @@
 // What a process with a real device does at its edges. Faults are sticky, so each case has its own process.
 
 import { describe, expect, it } from 'vitest';
-import { asModuleUrl, cleanly, runNode, runScript, withLibrary } from '../support/child.js';
+import { asModuleUrl, cleanly, runScript, withLibrary } from '../support/child.js';
 import { backend, isMock } from '../support/target.js';
 
 const SET_UP = `
@@ -82,11 +82,5 @@ describe.skipIf(isMock || backend !== 'cuda')('a process with a real GPU', () =>
       await collect();
       console.log((await buffer.read()).join(''));`;
     expect(await runScript(script)).toEqual(cleanly('7777'));
-  });
-
-  it('runs the image example', async () => {
-    const out = `${process.env.GPU_OFFLOAD_CACHE_DIR}/edges.png`;
-    const result = await runNode(['build/examples/image-filter/main.js', '--size', '1001x703', '--out', out]);
-    expect(result).toMatchObject({ code: 0, stderr: '', stdout: expect.stringMatching(/match/) });
   });
 });

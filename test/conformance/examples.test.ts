@@ -1,0 +1,28 @@
+import { describe, expect, it } from 'vitest';
+import { runNode } from '../support/child.js';
+import { backend, isMock } from '../support/target.js';
+
+async function outputOf(example, ...args) {
+  const { code, stdout, stderr } = await runNode([`build/examples/${example}/main.js`, ...args]);
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  expect(stdout).toContain(`(${backend}:`);
+  return stdout;
+}
+
+describe.skipIf(isMock || backend === 'opencl')('the examples', () => {
+  it('filter an image', async () => {
+    const out = `${process.env.GPU_OFFLOAD_CACHE_DIR}/edges-${backend}.png`;
+    expect(await outputOf('image-filter', '--size', '1001x703', '--out', out)).toContain(
+      'Every pixel matches',
+    );
+  });
+
+  it('find the nearest embeddings', async () => {
+    expect(await outputOf('search')).toMatch(/\)\n {2}row 1234 .*\n {2}row 40000 .*ranking matches/s);
+  });
+
+  // The count comes from a sequential SplitMix64 in plain C++.
+  it('count the same random points on every device', async () => {
+    expect(await outputOf('monte-carlo')).toMatch(/^157074090 of 200000000 .*pi = 3\.141/s);
+  });
+});
