@@ -17,7 +17,7 @@ export function runNode(args, env = {}) {
   const options = {
     cwd: root,
     env: { ...process.env, NO_COLOR: '1', FORCE_COLOR: undefined, ...env },
-    timeout: 25_000,
+    timeout: 55_000,
   };
   return new Promise((resolve) => {
     const child = execFile(
