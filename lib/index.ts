@@ -2,6 +2,7 @@
 
 import { loadAddon } from './addon/load.js';
 import { CudaPlatform } from './backends/cuda/platform.js';
+import { OpenClPlatform } from './backends/opencl/platform.js';
 import type { DeviceInfo } from './base/description.js';
 import type { Device } from './device.js';
 import { Machine, type OpenOptions } from './machine.js';
@@ -27,6 +28,7 @@ function thisMachine(): Machine {
   const addon = loadAddon();
   machine ??= new Machine({
     cuda: new CudaPlatform(addon),
+    opencl: new OpenClPlatform(addon),
   });
   return machine;
 }

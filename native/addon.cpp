@@ -1,6 +1,7 @@
 #include <napi.h>
 
 #include "cuda/exports.h"
+#include "opencl/exports.h"
 #include "support/exports.h"
 #include "support/mailbox.h"
 
@@ -11,6 +12,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["support"] = offload::ExportSupport(env);
   exports["cuda"] = offload::cuda::ExportDriver(env);
   exports["nvrtc"] = offload::cuda::ExportNvrtc(env);
+  exports["opencl"] = offload::opencl::ExportOpenCl(env);
   return exports;
 }
 

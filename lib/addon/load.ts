@@ -2,12 +2,14 @@ import { createRequire } from 'node:module';
 import { OffloadError } from '../base/errors.js';
 import type { CudaCalls } from './cuda.js';
 import type { NvrtcCalls } from './nvrtc.js';
+import type { OpenClCalls } from './opencl.js';
 import type { SupportCalls } from './support.js';
 
 export interface Addon {
   readonly support: SupportCalls;
   readonly cuda: CudaCalls;
   readonly nvrtc: NvrtcCalls;
+  readonly opencl: OpenClCalls;
 }
 
 let loaded: Addon | undefined;

@@ -48,6 +48,8 @@ export type Triple = [x: number, y: number, z: number];
 export interface BackendKernel {
   readonly layout: KernelLayout;
   readonly attributes: KernelAttributes;
+  /** Throws for misuse that only the backend knows of, so that it is reported even if the launch must queue. */
+  check?(packet: LaunchPacket): void;
 }
 
 export interface Program {

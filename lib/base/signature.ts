@@ -43,6 +43,8 @@ export interface KernelLayout {
   readonly parameters: readonly ParameterLayout[];
   /** The most accesses to global memory that one thread can make, where that is known. */
   readonly mostAccesses?: number | undefined;
+  /** Why it cannot be launched, if so. The rest of its module still can. */
+  readonly refusal?: string;
 }
 
 /** A `__device__` or `__constant__` variable of a compiled image. */

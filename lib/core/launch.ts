@@ -130,6 +130,7 @@ export class KernelLaunch extends Operation {
   }
 
   override issue(): boolean {
+    this.#kernel.check?.(this.#packet);
     if (this.#isStale) this.#listRegions();
     return super.issue();
   }

@@ -158,6 +158,8 @@ export class Module implements Disposable {
         : '';
       throw notFound('kernel', name, this.kernelNames, hint);
     }
+    const refusal = candidates[0]?.layout.refusal;
+    if (refusal) throw new OffloadError('UNSUPPORTED', refusal);
     const mismatches = candidates.map(({ layout }) => signature && findMismatch(layout, signature));
     const [kernel, ...others] = candidates.filter((_, index) => !mismatches[index]);
     if (!kernel) throw new TypeError(mismatches.join('. '));

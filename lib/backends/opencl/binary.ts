@@ -1,0 +1,73 @@
+// Program binaries. Each driver has its own format, and trusts the lengths inside it.
+
+import type { Image, Program } from '../../base/backend.js';
+import type { DeviceInfo } from '../../base/description.js';
+import { OffloadError } from '../../base/errors.js';
+import { asBuffer } from '../../compile/source-text.js';
+import type { Context } from './context.js';
+import { ProgramObject } from './program.js';
+
+const POCL_MAGIC = 'poclbin\0';
+/** The layout of PoCL's binaries in this version of its format. */
+const Pocl = { version: 9, versionAt: 16, kernelCountAt: 20, fileCountAt: 32, headerBytes: 77 };
+
+/** After the header come files, each a counted path and counted contents, then kernels that start with their size. */
+function isWholePoclBinary(bytes: Buffer): boolean {
+  if (bytes.length < Pocl.headerBytes) return false;
+  if (bytes.readUInt32LE(Pocl.versionAt) !== Pocl.version) return true;
+  let position = Pocl.headerBytes;
+  for (let parts = 2 * bytes.readUInt32LE(Pocl.fileCountAt); parts > 0; parts--) {
+    if (position + 4 > bytes.length) return false;
+    position += 4 + bytes.readUInt32LE(position);
+  }
+  for (let kernels = bytes.readUInt32LE(Pocl.kernelCountAt); kernels > 0; kernels--) {
+    const size = position + 8 > bytes.length ? 0 : Number(bytes.readBigUInt64LE(position));
+    if (size === 0) return false;
+    position += size;
+  }
+  return position <= bytes.length;
+}
+
+/** Why the bytes are no binary for this device, as far as can be seen without its driver. */
+function findFlaw(bytes: Buffer, { properties }: DeviceInfo): string | undefined {
+  if (bytes.length === 0) return 'it is empty';
+  const isFromPocl = bytes.toString('latin1', 0, POCL_MAGIC.length) === POCL_MAGIC;
+  const platform = String(properties.platformName);
+  if (platform === 'Portable Computing Language') {
+    if (!isFromPocl) return 'it is not a PoCL program binary';
+    return isWholePoclBinary(bytes) ? undefined : 'it is cut short';
+  }
+  if (isFromPocl) return 'it is a PoCL program binary';
+  if (platform !== 'NVIDIA CUDA') return undefined;
+  const isPtx = /^[ \t]*\.version\s+\d/m.test(bytes.toString('latin1', 0, 65_536));
+  return isPtx ? undefined : "it is not PTX text, which NVIDIA's program binaries are";
+}
+
+export async function buildBinary(
+  context: Context,
+  bytes: Uint8Array,
+  label: string,
+): Promise<{ program: ProgramObject; log: string }> {
+  const program = await ProgramObject.fromBinary(context, bytes, label);
+  return program.releaseOnFailure(async () => {
+    const { status, log } = await program.build('-cl-kernel-arg-info');
+    context.check('clBuildProgram', status, { code: 'INVALID_IMAGE', lead: `Cannot load ${label}`, log });
+    return { program, log };
+  });
+}
+
+export async function loadBinary(context: Context, images: readonly Image[]): Promise<Program> {
+  const { info } = context.facts;
+  if (images.length > 1)
+    throw new OffloadError('UNSUPPORTED', `${info.id} loads one program binary, and cannot link several`);
+  const { bytes, label } = images[0] as Image;
+  const flaw = findFlaw(asBuffer(bytes), info);
+  if (flaw) {
+    throw new OffloadError(
+      'INVALID_IMAGE',
+      `Cannot load ${label} on ${info.id}: ${flaw}. load() takes a program binary from this device's OpenCL driver, and compile() takes source`,
+    );
+  }
+  const { program, log } = await buildBinary(context, bytes, label);
+  return program.releaseOnFailure(async () => program.toProgram(await program.layouts(), log, false));
+}

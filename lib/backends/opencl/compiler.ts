@@ -1,0 +1,147 @@
+import type { Status } from '../../addon/opencl.js';
+import type { Program } from '../../base/backend.js';
+import { ignore } from '../../base/cleanup.js';
+import { hasCode, OffloadError } from '../../base/errors.js';
+import type { CompileRequest } from '../../base/signature.js';
+import { type CacheKey, cacheKey, DiskCache } from '../../compile/disk-cache.js';
+import { withRealNames } from '../../compile/includes.js';
+import { asNumbers } from './answers.js';
+import { buildBinary } from './binary.js';
+import type { Context } from './context.js';
+import { WorkGroup, workGroupInfo } from './kernel.js';
+import { ProgramObject } from './program.js';
+import type { OpenClLayout } from './signatures.js';
+import { type PreparedSource, prepareSource, withSourceText } from './source.js';
+import { COMPILER_NOT_AVAILABLE, SUCCESS, statusName } from './status.js';
+import { probeSource, type Question, readProbes, type TypeFacts } from './types.js';
+
+/** Raise this when the same program would give different metadata. */
+const METADATA_VERSION = 1;
+const ERRORS_SHOWN = 3;
+const MAX_LINE_LENGTH = 1000;
+
+/** A binary need not keep its argument info, so the layouts are cached beside it. */
+interface Metadata {
+  readonly layouts: OpenClLayout[];
+  readonly log: string;
+}
+
+/** Clang writes `file:1:2: error: text`, and PoCL `error: file:1:2: text`. */
+function errorLines(log: string): string[] {
+  return log
+    .split('\n')
+    .map((line) => line.slice(0, MAX_LINE_LENGTH))
+    .filter((line) => /(?:^|: |^ptxas )(?:fatal )?error\s*:/i.test(line))
+    .map((line) => line.replace(/(^|: )(?:fatal )?error: /, '$1').replace(/ <Spelling=.*?>:/, ':'));
+}
+
+function compileError(status: Status, log: string, label: string): OffloadError {
+  const details = { call: 'clBuildProgram', status: statusName(status), log };
+  if (status === COMPILER_NOT_AVAILABLE)
+    return new OffloadError(
+      'NO_COMPILER',
+      'This OpenCL device has no compiler; load() a program binary',
+      details,
+    );
+  const errors = errorLines(log);
+  const shown =
+    errors.length > 0
+      ? errors.slice(0, ERRORS_SHOWN)
+      : [`clBuildProgram gave ${details.status}`, ...log.split('\n', ERRORS_SHOWN)];
+  if (errors.length > ERRORS_SHOWN)
+    shown.push(`and ${errors.length - ERRORS_SHOWN} more in this error's log`);
+  const lines = [`Cannot compile ${label}:`, ...shown.filter(Boolean).map((line) => `  ${line}`)];
+  return new OffloadError('COMPILE_FAILED', lines.join('\n'), details);
+}
+
+/** Turns OpenCL C into a program with exact kernel signatures, through a disk cache. */
+export class OpenClCompiler {
+  readonly #context: Context;
+  readonly #cache: DiskCache<Metadata>;
+  readonly #inFlight = new Map<CacheKey, Promise<unknown>>();
+
+  constructor(context: Context, cacheDir: string) {
+    this.#context = context;
+    this.#cache = new DiskCache(cacheDir);
+  }
+
+  async compile(request: CompileRequest): Promise<Program> {
+    const source = await prepareSource(request);
+    const { tree, macros, options } = source;
+    if (!tree.isComplete) return this.#build(source, undefined);
+
+    const { name, driverVersion, properties } = this.#context.facts.info;
+    const key = await cacheKey([
+      ['opencl', METADATA_VERSION],
+      [name, driverVersion, String(properties.version), String(properties.platformVersion)],
+      [macros, options, tree.fileName, tree.source, [...tree.headers]],
+    ]);
+    // Each caller needs a program of its own, which the later ones get from the first one's cache entry.
+    const earlier = this.#inFlight.get(key);
+    const result = (async () => {
+      await earlier;
+      return (await this.#fetch(key, source.label)) ?? this.#build(source, key);
+    })();
+    if (!earlier)
+      this.#inFlight.set(
+        key,
+        result.catch(ignore).then(() => this.#inFlight.delete(key)),
+      );
+    return result;
+  }
+
+  /** Undefined also if the driver no longer takes the binary. */
+  async #fetch(key: CacheKey, label: string): Promise<Program | undefined> {
+    const entry = await this.#cache.get(key);
+    if (!entry) return undefined;
+    const { layouts, log } = entry.metadata;
+    try {
+      const { program } = await buildBinary(this.#context, entry.bytes, label);
+      return await program.releaseOnFailure(() => program.toProgram(layouts, log, true));
+    } catch (error) {
+      if (hasCode(error, 'INVALID_IMAGE')) return undefined;
+      throw error;
+    }
+  }
+
+  #build(source: PreparedSource, key: CacheKey | undefined): Promise<Program> {
+    const { options, tree, label } = source;
+    return withSourceText(source, async (text) => {
+      const program = await ProgramObject.fromSource(this.#context, text);
+      return program.releaseOnFailure(async () => {
+        const built = await program.build(options);
+        const log = withRealNames(built.log, tree);
+        if (built.status !== SUCCESS) throw this.#context.lost ?? compileError(built.status, log, label);
+        let isResolved = true;
+        const layouts = await program.layouts(async (questions) => {
+          const answers = await this.#probe(text, options, questions);
+          isResolved = answers.size === questions.length;
+          return answers;
+        });
+        // A probe can fail for a passing reason, such as lack of memory; that must not outlive the process.
+        const bytes = key && isResolved ? await program.binary() : undefined;
+        if (key && bytes) await this.#cache.set(key, { metadata: { layouts, log }, bytes });
+        return program.toProgram(layouts, log, false);
+      });
+    });
+  }
+
+  /** Empty if the compiler cannot answer. */
+  async #probe(
+    text: string,
+    options: string,
+    questions: readonly Question[],
+  ): Promise<Map<string, TypeFacts>> {
+    const context = this.#context;
+    const program = await ProgramObject.fromSource(context, text + probeSource(questions));
+    try {
+      if ((await program.build(options)).status !== SUCCESS) return new Map();
+      return await readProbes(questions, async (name) => {
+        const size = await workGroupInfo(context, await program.createKernel(name), WorkGroup.requiredSize);
+        return asNumbers(size)[0] ?? 0;
+      });
+    } finally {
+      await program.release();
+    }
+  }
+}

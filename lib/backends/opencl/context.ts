@@ -1,0 +1,83 @@
+import type { OpenClCalls, Status } from '../../addon/opencl.js';
+import type { BackendObserver } from '../../base/backend.js';
+import { ignore } from '../../base/cleanup.js';
+import type { OffloadError } from '../../base/errors.js';
+import type { DeviceFacts } from './discovery.js';
+import { type Circumstances, driverError, isFault, SUCCESS } from './status.js';
+
+/** One open's cl_context. It outlives the open while a pinned array refers to its memory. */
+export class Context {
+  readonly calls: OpenClCalls;
+  readonly facts: DeviceFacts;
+  readonly handle: number;
+  /** For mapping and placing memory, which must not wait behind the user's work. */
+  readonly serviceQueue: number;
+  observer: BackendObserver | undefined;
+  lost: OffloadError | undefined;
+  readonly #chores = new Set<Promise<unknown>>();
+  #holders = 1;
+
+  static async create(calls: OpenClCalls, facts: DeviceFacts): Promise<Context> {
+    const { background } = calls;
+    const lead = `Cannot open ${facts.info.id}`;
+    const out: number[] = [];
+    let status = await background.clCreateContext(facts.platform, facts.handle, out);
+    if (status !== SUCCESS) throw driverError('clCreateContext', status, { lead });
+    const handle = out[0] as number;
+    status = await background.clCreateCommandQueue(handle, facts.handle, 0, out);
+    if (status === SUCCESS) return new Context(calls, facts, handle, out[0] as number);
+    await background.clReleaseContext(handle);
+    throw driverError('clCreateCommandQueue', status, { lead });
+  }
+
+  private constructor(calls: OpenClCalls, facts: DeviceFacts, handle: number, serviceQueue: number) {
+    this.calls = calls;
+    this.facts = facts;
+    this.handle = handle;
+    this.serviceQueue = serviceQueue;
+  }
+
+  check(call: string, status: Status, circumstances?: Circumstances): void {
+    if (status !== SUCCESS) throw this.failure(call, status, circumstances);
+  }
+
+  /** Once the open is lost, every failure names that first cause. */
+  failure(call: string, status: Status, circumstances?: Circumstances): OffloadError {
+    return this.lost || isFault(status) ? this.lose(call, status) : driverError(call, status, circumstances);
+  }
+
+  /** After a command has failed, OpenCL promises nothing more of its context. */
+  lose(call: string, status: Status): OffloadError {
+    if (this.lost) return this.lost;
+    this.lost = driverError(call, status, {
+      code: 'DEVICE_LOST',
+      lead: `${this.facts.info.id} is lost`,
+      advice: 'The cause is usually an earlier kernel, not that call. Close the device and open it again.',
+    });
+    this.observer?.onLost(this.lost);
+    return this.lost;
+  }
+
+  /** Notes a background call that nobody else awaits, so that closing can. */
+  track(chore: Promise<unknown>): void {
+    const settled: Promise<unknown> = chore.catch(ignore).then(() => this.#chores.delete(settled));
+    this.#chores.add(settled);
+  }
+
+  async choresDone(): Promise<void> {
+    while (this.#chores.size > 0) await Promise.all(this.#chores);
+  }
+
+  share(): void {
+    this.#holders++;
+  }
+
+  async release(): Promise<void> {
+    if (--this.#holders > 0) return;
+    const { background } = this.calls;
+    await this.choresDone();
+    const queueStatus = await background.clReleaseCommandQueue(this.serviceQueue);
+    this.check('clReleaseContext', await background.clReleaseContext(this.handle));
+    this.check('clReleaseCommandQueue', queueStatus);
+  }
+}

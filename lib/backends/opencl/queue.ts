@@ -1,0 +1,175 @@
+import type { Status } from '../../addon/opencl.js';
+import type { BackendKernel, Marker, Queue, Span } from '../../base/backend.js';
+import { KERNEL, type LaunchPacket, QUEUE } from '../../base/launch-packet.js';
+import type { HandlePool } from '../../memory/handle-pool.js';
+import type { Context } from './context.js';
+import { CommandEvent } from './event.js';
+import type { OpenClKernel } from './kernel.js';
+import { type Circumstances, SUCCESS } from './status.js';
+import { StandIns, type View } from './views.js';
+
+export interface QueueParts {
+  readonly context: Context;
+  readonly queues: HandlePool;
+  readonly events: Set<CommandEvent>;
+}
+
+/** An in-order cl_command_queue. The event of its latest command marks its end, at the cost of no command. */
+export class OpenClQueue implements Queue {
+  readonly #parts: QueueParts;
+  readonly #context: Context;
+  readonly #handle: number;
+  /** Where each command's event arrives. */
+  readonly #out: number[] = [];
+  #latest: CommandEvent | undefined;
+  #standIns: StandIns | undefined;
+  #needsFlush = false;
+
+  constructor(parts: QueueParts, handle: number) {
+    this.#parts = parts;
+    this.#context = parts.context;
+    this.#handle = handle;
+  }
+
+  upload(target: Span, address: number): void {
+    this.#transfer('clEnqueueWriteBuffer', target, address);
+  }
+
+  download(source: Span, address: number): void {
+    this.#transfer('clEnqueueReadBuffer', source, address);
+  }
+
+  copy(target: Span, source: Span): void {
+    const status = this.#context.calls.clEnqueueCopyBuffer(
+      this.#handle,
+      source.memory,
+      target.memory,
+      source.offset,
+      target.offset,
+      source.byteLength,
+      this.#out,
+    );
+    this.#enqueued('clEnqueueCopyBuffer', status);
+    this.#flush();
+  }
+
+  fill({ memory, offset, byteLength }: Span, pattern: DataView): void {
+    if (byteLength === 0) return;
+    const size = pattern.byteLength;
+    const low =
+      size >= 4 ? pattern.getUint32(0, true) : size === 2 ? pattern.getUint16(0, true) : pattern.getUint8(0);
+    const high = size === 8 ? pattern.getUint32(4, true) : 0;
+    const status = this.#context.calls.clEnqueueFillBuffer(
+      this.#handle,
+      memory,
+      low,
+      high,
+      size,
+      offset,
+      byteLength,
+      this.#out,
+    );
+    this.#enqueued('clEnqueueFillBuffer', status);
+    this.#flush();
+  }
+
+  launch(backendKernel: BackendKernel, packet: LaunchPacket): void {
+    const kernel = backendKernel as OpenClKernel;
+    const views = kernel.check(packet);
+    const buffers = packet.pointers.map((span) => span?.memory ?? 0);
+    const results = views && this.#standIn(views, buffers);
+    kernel.setArguments(packet, buffers);
+    packet.header[KERNEL] = kernel.handle;
+    packet.header[QUEUE] = this.#handle;
+    const status = this.#context.calls.clEnqueueNDRangeKernel(packet.bytes, this.#out);
+    this.#enqueued('clEnqueueNDRangeKernel', status, kernel.launching);
+    for (const [view, temporary] of results ?? []) this.copy(view, temporary);
+    this.#flush();
+  }
+
+  mark(timed: boolean): Marker {
+    if (timed || !this.#latest) {
+      const status = this.#context.calls.clEnqueueMarkerWithWaitList(this.#handle, this.#out);
+      this.#enqueued('clEnqueueMarkerWithWaitList', status);
+    }
+    this.#settle();
+    return (this.#latest as CommandEvent).share();
+  }
+
+  waitFor(marker: Marker): void {
+    const awaited = (marker as CommandEvent).handle;
+    const status = this.#context.calls.clEnqueueBarrierWithWaitList(this.#handle, awaited, this.#out);
+    this.#enqueued('clEnqueueBarrierWithWaitList', status);
+  }
+
+  isIdle(): boolean {
+    this.#settle();
+    return this.#latest?.isDone() ?? true;
+  }
+
+  release(): void {
+    this.#standIns?.release();
+    this.#latest?.release();
+    this.#standIns = undefined;
+    this.#latest = undefined;
+    this.#parts.queues.release(this.#handle);
+  }
+
+  /** Replaces the views' entries in `buffers`, and returns the copies to make after the kernel. */
+  #standIn(views: readonly View[], buffers: number[]): [view: Span, temporary: Span][] {
+    this.#standIns ??= new StandIns(this.#context);
+    const standIns = this.#standIns;
+    const results: [Span, Span][] = [];
+    for (const [place, view] of views.entries()) {
+      // A buffer may not be used together with its own sub-buffer, so then its start becomes one too.
+      const isAlone = views.every((other) => other === view || other.memory !== view.memory);
+      if (view.offset === 0 && isAlone) continue;
+      let buffer: number;
+      if (view.offset % this.#context.facts.alignment === 0) {
+        buffer = standIns.subBuffer(view);
+      } else {
+        const temporary = standIns.temporary(place, view.byteLength);
+        this.copy(temporary, view);
+        if (view.isWritten) results.push([view, temporary]);
+        buffer = temporary.memory;
+      }
+      for (const parameter of view.parameters) buffers[parameter] = buffer;
+    }
+    return results;
+  }
+
+  #transfer(call: `clEnqueue${'Write' | 'Read'}Buffer`, span: Span, address: number): void {
+    const { memory, offset, byteLength } = span;
+    this.#enqueued(
+      call,
+      this.#context.calls[call](this.#handle, memory, offset, byteLength, address, this.#out),
+    );
+  }
+
+  #enqueued(call: string, status: Status, circumstances?: Circumstances): void {
+    if (status !== SUCCESS) {
+      // NVIDIA's CL_OUT_OF_RESOURCES means either this command or an earlier one's fault, which this throws.
+      this.#latest?.isDone();
+      throw this.#context.failure(call, status, circumstances);
+    }
+    this.#latest?.release();
+    this.#latest = new CommandEvent(this.#context, this.#parts.events, this.#out[0] as number);
+    this.#needsFlush = true;
+  }
+
+  /** Before anybody waits for the latest command. The stand-ins so far go when it has ended. */
+  #settle(): void {
+    this.#flush();
+    if (!this.#standIns || !this.#latest) return;
+    this.#latest.afterwards(this.#standIns.release);
+    this.#standIns = undefined;
+  }
+
+  /** Nothing need start before a flush. If it fails, what has been queued may or may not run. */
+  #flush(): void {
+    if (!this.#needsFlush) return;
+    this.#needsFlush = false;
+    const status = this.#context.calls.clFlush(this.#handle);
+    if (status !== SUCCESS) throw this.#context.lose('clFlush', status);
+  }
+}

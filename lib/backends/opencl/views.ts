@@ -1,0 +1,106 @@
+// An OpenCL kernel takes whole buffers, so a view that starts inside one needs a buffer to stand in for it.
+
+import type { Span } from '../../base/backend.js';
+import type { Context } from './context.js';
+import { READ_WRITE } from './memory.js';
+
+/** The pointer arguments that start at one byte. They get the same cl_mem, and so alias. */
+export interface View extends Span {
+  readonly parameters: number[];
+  byteLength: number;
+  isWritten: boolean;
+}
+
+/** Undefined in the usual case, where every argument can be its own buffer. */
+export function viewsOf(
+  pointers: readonly (Span | undefined)[],
+  isWritten: (parameter: number) => boolean,
+): View[] | undefined {
+  if (pointers.every((span) => !span?.offset)) return undefined;
+  const views: View[] = [];
+  for (const [parameter, span] of pointers.entries()) {
+    if (!span?.memory || span.byteLength === 0) continue;
+    const { memory, offset } = span;
+    let view = views.find((other) => other.memory === memory && other.offset === offset);
+    if (!view) {
+      view = { memory, offset, byteLength: 0, parameters: [], isWritten: false };
+      views.push(view);
+    }
+    view.parameters.push(parameter);
+    view.byteLength = Math.max(view.byteLength, span.byteLength);
+    view.isWritten ||= isWritten(parameter);
+  }
+  return views;
+}
+
+/** Two views that would have to alias. OpenCL leaves overlapping sub-buffers undefined unless all are only read. */
+export function findConflict(views: readonly View[]): [View, View] | undefined {
+  for (const first of views) {
+    const second = views.find(
+      (other) =>
+        other.memory === first.memory &&
+        other.offset > first.offset &&
+        other.offset < first.offset + first.byteLength &&
+        (first.isWritten || other.isWritten),
+    );
+    if (second) return [first, second];
+  }
+  return undefined;
+}
+
+/** The stand-ins of one queue. It runs in order, so its launches can reuse them without waiting. */
+export class StandIns {
+  readonly #context: Context;
+  readonly #subBuffers = new Map<string, number>();
+  /** By the view's place in its launch. */
+  readonly #temporaries: Span[] = [];
+  readonly #handles: number[] = [];
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** The view starts at a multiple of the device's alignment. */
+  subBuffer({ memory, offset, byteLength }: Span): number {
+    const key = `${memory} ${offset} ${byteLength}`;
+    let handle = this.#subBuffers.get(key);
+    if (handle === undefined) {
+      const out: number[] = [];
+      const status = this.#context.calls.clCreateSubBuffer(memory, offset, byteLength, out);
+      this.#context.check('clCreateSubBuffer', status);
+      handle = out[0] as number;
+      this.#subBuffers.set(key, handle);
+      this.#handles.push(handle);
+    }
+    return handle;
+  }
+
+  /** Room for a copy of a view that no sub-buffer can start at. */
+  temporary(place: number, byteLength: number): Span {
+    let room = this.#temporaries[place];
+    if (!room || room.byteLength < byteLength) {
+      const context = this.#context;
+      const out: number[] = [];
+      context.check(
+        'clCreateBuffer',
+        context.calls.clCreateBuffer(context.handle, READ_WRITE, byteLength, out),
+        {
+          lead: `Cannot copy a view that does not start at a multiple of ${context.facts.alignment} bytes`,
+        },
+      );
+      room = { memory: out[0] as number, offset: 0, byteLength };
+      this.#temporaries[place] = room;
+      this.#handles.push(room.memory);
+    }
+    return { memory: room.memory, offset: 0, byteLength };
+  }
+
+  /** Safe while commands still use them, but a driver may then wait for those, so it is done in the background. */
+  readonly release = (): void => {
+    const context = this.#context;
+    const releaseAll = async (handles: number[]) => {
+      for (const handle of handles) await context.calls.background.clReleaseMemObject(handle);
+    };
+    context.track(releaseAll(this.#handles.splice(0)));
+  };
+}
