@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { listDevices } from 'gpu-offload';
 import type { Command } from './contender.js';
 import { MissingError } from './measure.js';
 import { sourcePath } from './paths.js';
@@ -10,16 +11,29 @@ import type { ContenderName } from './rows.js';
 
 const KERNELS = sourcePath('kernels/common.cu');
 
+function node(script: string, ...args: string[]): Command {
+  return [process.execPath, fileURLToPath(new URL(script, import.meta.url)), ...args];
+}
+
+const portable = (name: string) => async (scratch: string) =>
+  node('portable/main.js', name, join(scratch, `${name}-cache`));
+
 /** How to build and start each contender. `scratch` is an empty folder that lasts for the run. */
 export const COMMANDS: Record<ContenderName, (scratch: string) => Promise<Command>> = {
-  library: async (scratch) => [
-    process.execPath,
-    fileURLToPath(new URL('library/main.js', import.meta.url)),
-    join(scratch, 'cache'),
-  ],
-  cpp: buildCpp,
-  cupy: async () => ['python3', sourcePath('python/main.py'), KERNELS],
+  library: async (scratch) => node('library/main.js', join(scratch, 'cache')),
+  cpp: (scratch) => requireCuda().then(() => buildCpp(scratch)),
+  cupy: () => requireCuda().then(() => ['python3', sourcePath('python/main.py'), KERNELS]),
+  opencl: portable('opencl'),
+  koffi: async () => node('koffi/main.js'),
+  host: portable('host'),
+  pocl: portable('pocl'),
 };
+
+/** Their tools can be installed where there is no GPU. */
+async function requireCuda(): Promise<void> {
+  if (!(await listDevices()).some(({ backend }) => backend === 'cuda'))
+    throw new MissingError('this machine has no CUDA device');
+}
 
 /** Needs only cuda.h and nvcc from the toolkit: the program opens the driver itself and is given PTX. */
 async function buildCpp(scratch: string): Promise<Command> {

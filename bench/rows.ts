@@ -1,9 +1,22 @@
 // What is measured, and against which targets. To add a row, list it here and give each of its
 // contenders a workload of that name.
 
-export const CONTENDER_TITLES = { library: 'gpu-offload', cpp: 'C++ on the driver', cupy: 'CuPy' } as const;
+export const CONTENDER_TITLES = {
+  library: 'gpu-offload',
+  cpp: 'C++ on the driver',
+  cupy: 'CuPy',
+  opencl: 'gpu-offload on OpenCL',
+  koffi: 'koffi',
+  host: 'gpu-offload on host',
+  pocl: 'PoCL',
+} as const;
 
 export type ContenderName = keyof typeof CONTENDER_TITLES;
+
+/** The library has one column, whichever device a row puts it on. */
+export function columnOf(name: ContenderName): ContenderName {
+  return name === 'opencl' || name === 'host' ? 'library' : name;
+}
 
 export interface Metric {
   readonly unit: string;
@@ -46,6 +59,7 @@ const MiB = 2 ** 20;
 const GiB = 2 ** 30;
 
 const TIME: Metric = { unit: 'µs', statistic: 'median', fromSample: (seconds) => seconds * 1e6 };
+const LONG_TIME: Metric = { unit: 'ms', statistic: 'median', fromSample: (seconds) => seconds * 1e3 };
 const SPEED: Metric = {
   unit: 'GB/s',
   statistic: 'median',
@@ -91,6 +105,17 @@ function delayRow(name: string, during: string): Row {
   return libraryRow(name, `Event-loop delay: ${during}`, DELAY, 3, { bytes: COPY_BYTES, samples: 800 });
 }
 
+function hostRow(name: string, title: string, bytes: number, calls: number, samples: number): Row {
+  return {
+    name,
+    title: `\`host\`: ${title}`,
+    contenders: ['host', 'pocl'],
+    plan: { bytes, calls, warmUp: 1, rounds: 3, samples },
+    metric: LONG_TIME,
+    targets: [{ bound: 'at most', limit: 2, rival: 'pocl' }],
+  };
+}
+
 const HALF_OF_CUPY: Target = { bound: 'at most', limit: 0.5, rival: 'cupy' };
 
 export const ROWS: readonly Row[] = [
@@ -120,6 +145,16 @@ export const ROWS: readonly Row[] = [
   delayRow('delay-busy', 'compiles and copies beside a 1 s kernel'),
   libraryRow('wait-cpu', 'Share of a core while awaiting a 1 s kernel', SHARE, 5, { samples: 3 }),
   libraryRow('staging', 'Staging memory after 2 GiB copies', SIZE, 256, { bytes: 2 * GiB }),
+  {
+    ...callRow('opencl-run', '`opencl`: `run` on 4 KiB (write, kernel, read)', 4 * KiB, 200, {
+      bound: 'at most',
+      limit: 1.2,
+      rival: 'koffi',
+    }),
+    contenders: ['opencl', 'koffi'],
+  },
+  hostRow('host-saxpy', 'saxpy of 16 Mi floats', 64 * MiB, 4, 5),
+  hostRow('host-product', '1024×1024 matrix product in 16×16 tiles', 4 * MiB, 1, 2),
 ];
 
 /** The rows named in a comma-separated list, in the table's order; all of them without a list. */

@@ -1,5 +1,5 @@
 import type { Cell, RowResult } from './measure.js';
-import { CONTENDER_TITLES, type ContenderName, type Metric } from './rows.js';
+import { CONTENDER_TITLES, type ContenderName, columnOf, type Metric } from './rows.js';
 import { judge, type Verdict } from './verdicts.js';
 
 const LEGEND =
@@ -8,11 +8,12 @@ const LEGEND =
 
 /** The results as Markdown: one table, its legend, and the reason for each cell without a figure. */
 export function renderTable(results: readonly RowResult[]): string {
-  const columns = [...new Set(results.flatMap(({ row }) => row.contenders))];
+  const contenders = [...new Set(results.flatMap(({ row }) => row.contenders))];
+  const columns = [...new Set(contenders.map(columnOf))];
   const header = ['Work', ...columns.map((name) => CONTENDER_TITLES[name]), 'Target'];
   const body = results.map((result) => [
     result.row.title,
-    ...columns.map((name) => formatCell(result.cells[name], result.row.metric)),
+    ...columns.map((column) => formatCell(cellIn(column, result), result.row.metric)),
     judge(result)
       .map((verdict) => formatVerdict(verdict, result.row.metric))
       .join('; '),
@@ -21,7 +22,7 @@ export function renderTable(results: readonly RowResult[]): string {
   const paragraphs = [
     table,
     [`${formatTally(results)} ${LEGEND}`],
-    columns.flatMap((name) => notesOn(name, results)),
+    contenders.flatMap((name) => notesOn(name, results)),
   ];
   return paragraphs
     .filter((lines) => lines.length > 0)
@@ -32,6 +33,11 @@ export function renderTable(results: readonly RowResult[]): string {
 /** Three significant digits, without an exponent. */
 export function formatNumber(value: number): string {
   return value >= 99.95 ? value.toFixed(0) : value < 0.001 ? value.toFixed(3) : value.toPrecision(3);
+}
+
+function cellIn(column: ContenderName, { row, cells }: RowResult): Cell | undefined {
+  const name = row.contenders.find((contender) => columnOf(contender) === column);
+  return name && cells[name];
 }
 
 function formatCell(cell: Cell | undefined, { unit, statistic }: Metric): string {

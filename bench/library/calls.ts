@@ -1,8 +1,9 @@
 // The cost of one small call. Each workload has its own loop, so that V8 sees one callee in it.
 import { output } from 'gpu-offload';
 import type { Request } from '../protocol.js';
+import { lengthOf, timeBatches } from '../serve.js';
 import { checkPattern, writePattern } from './pattern.js';
-import { lengthOf, timeBatches, type Workbench, type Workloads } from './workbench.js';
+import type { Workbench, Workloads } from './workbench.js';
 
 const BLOCK = 256;
 const FACTOR = 3;

@@ -1,7 +1,8 @@
 // The speed of large copies, and the staging memory that they take.
 import type { Request } from '../protocol.js';
+import { lengthOf, timeBatches } from '../serve.js';
 import { type Activity, downloading, uploading } from './activities.js';
-import { lengthOf, timeBatches, type Workbench, type Workloads } from './workbench.js';
+import type { Workbench, Workloads } from './workbench.js';
 
 async function timeActivity(request: Request, prepared: Promise<Activity>): Promise<number[]> {
   using activity = await prepared;

@@ -1,33 +1,22 @@
-// The contender that uses gpu-offload, through its public API. Its argument is an empty cache folder.
-import { createInterface } from 'node:readline';
+// The contender that uses gpu-offload on CUDA, through its public API. Its argument is an empty cache folder.
 import { openDevice } from 'gpu-offload';
-import { type Greeting, messageOf, parseRequest, type Reply } from '../protocol.js';
+import type { Request } from '../protocol.js';
+import { serve } from '../serve.js';
 import { CALL_WORKLOADS } from './calls.js';
 import { COPY_WORKLOADS } from './copies.js';
 import { RESPONSIVENESS_WORKLOADS } from './responsiveness.js';
 import { Workbench } from './workbench.js';
 
-const WORKLOADS = { ...CALL_WORKLOADS, ...COPY_WORKLOADS, ...RESPONSIVENESS_WORKLOADS };
+const WORKLOADS = Object.entries({ ...CALL_WORKLOADS, ...COPY_WORKLOADS, ...RESPONSIVENESS_WORKLOADS });
 
-function send(message: Greeting | Reply): void {
-  console.log(JSON.stringify(message));
-}
-
-async function serve(cacheDir: string): Promise<void> {
-  await using gpu = await openDevice('cuda', { cacheDir });
+await serve(async () => {
+  const gpu = await openDevice('cuda', { cacheDir: process.argv[2] });
   const bench = await Workbench.create(gpu);
-  send({ version: `${gpu.info.name}, CUDA driver ${gpu.info.driverVersion}, Node ${process.versions.node}` });
-  for await (const line of createInterface({ input: process.stdin })) {
-    const request = parseRequest(line);
-    const workload = WORKLOADS[request.workload];
-    if (workload === undefined) throw new Error(`No workload is named ${request.workload}`);
-    send({ samples: await workload(bench, request) });
-  }
-}
-
-try {
-  await serve(process.argv[2] as string);
-} catch (error) {
-  send({ error: messageOf(error) });
-  process.exitCode = 1;
-}
+  return {
+    version: `${gpu.info.name}, CUDA driver ${gpu.info.driverVersion}, Node ${process.versions.node}`,
+    workloads: Object.fromEntries(
+      WORKLOADS.map(([name, workload]) => [name, (request: Request) => workload(bench, request)]),
+    ),
+    close: () => gpu.close(),
+  };
+});

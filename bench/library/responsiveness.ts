@@ -1,8 +1,9 @@
 // What long operations cost the rest of the program: event-loop delay, and CPU time spent waiting.
 import type { Request } from '../protocol.js';
+import { lengthOf } from '../serve.js';
 import { type Activity, compiling, downloading, spinning, uploading } from './activities.js';
 import { probeDelay } from './delay-probe.js';
-import { lengthOf, type Workbench, type Workloads } from './workbench.js';
+import type { Workbench, Workloads } from './workbench.js';
 
 async function delayDuring(samples: number, prepared: Promise<Activity>): Promise<number[]> {
   using activity = await prepared;

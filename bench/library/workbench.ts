@@ -60,21 +60,3 @@ export class Workbench {
       throw new Error(`Wrong result: ${matches} of ${buffer.length} elements match`);
   }
 }
-
-export function lengthOf({ bytes }: Request): number {
-  return bytes / Uint32Array.BYTES_PER_ELEMENT;
-}
-
-/** Seconds per call, for each sample. `batch` makes the request's number of calls and waits for them. */
-export async function timeBatches(
-  { calls, samples }: Request,
-  batch: () => Promise<unknown>,
-): Promise<number[]> {
-  const seconds: number[] = [];
-  while (seconds.length < samples) {
-    const start = performance.now();
-    await batch();
-    seconds.push((performance.now() - start) / 1000 / calls);
-  }
-  return seconds;
-}

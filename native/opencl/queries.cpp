@@ -32,7 +32,10 @@ class Query {
   }
 
  private:
-  explicit Query(const Napi::CallbackInfo& info, size_t next = 0) : keys_{ToInteger<Keys>(info[next++])...} {}
+  explicit Query(const Napi::CallbackInfo& info) {
+    size_t next = 0;
+    std::apply([&](Keys&... keys) { ((keys = ToInteger<Keys>(info[next++])), ...); }, keys_);
+  }
 
   static Napi::Value Now(const Napi::CallbackInfo& info) { return AnswerNow(info, Query(info)); }
 

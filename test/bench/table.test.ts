@@ -50,6 +50,16 @@ describe('renderTable', () => {
     ]);
   });
 
+  it('puts the library in one column on every device', () => {
+    const lines = renderTable([
+      resultOf('staging', { library: { status: 'missing', reason: 'no driver' } }),
+      resultOf('opencl-run', { opencl: measured(30), koffi: measured(40) }),
+    ]).split('\n');
+    expect(lines[0]).toBe('| Work | gpu-offload | koffi | Target |');
+    expect(lines[3]).toContain('| 30.0 µs | 40.0 µs | at most 1.2× koffi: 0.750×, met |');
+    expect(lines.at(-1)).toBe('- gpu-offload is missing: no driver');
+  });
+
   it.each([
     [0, '0.000'],
     [0.04567, '0.0457'],

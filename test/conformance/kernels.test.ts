@@ -254,7 +254,11 @@ describe('run', () => {
     const values = iota(4);
     await module.kernel('sum').run({ threads: 4 }, 4, values, values, output(values));
     expect([...values]).toEqual([0, 2, 4, 6]);
+  });
 
+  // OpenCL refuses these.
+  it.skipIf(backend === 'opencl')('lets views overlap in part', async () => {
+    const { module } = await setUp();
     // The kernel writes through `whole`, then through `real`, which lies inside it.
     const shared = new ArrayBuffer(88);
     const [whole, real] = [new BigInt64Array(shared, 8, 10), new Float64Array(shared, 0, 2)];

@@ -18,6 +18,7 @@ import type { Context } from './context.js';
 import type { CommandEvent } from './event.js';
 import { Buffers } from './memory.js';
 import { OpenClQueue, type QueueParts } from './queue.js';
+import type { StandIns } from './views.js';
 
 /** Any stream can be asked for a timed event, and a queue cannot start profiling later. */
 const PROFILING = 2;
@@ -32,6 +33,7 @@ export class OpenClBackend extends Buffers implements Backend, QueueParts {
   readonly context: Context;
   readonly queues: HandlePool;
   readonly events = new Set<CommandEvent>();
+  readonly standIns = new Set<StandIns>();
   readonly #everyQueue = new Set<number>();
   readonly #compiler: OpenClCompiler;
 
@@ -87,6 +89,7 @@ export class OpenClBackend extends Buffers implements Backend, QueueParts {
     // The watcher thread may still be querying an event whose end the JS thread saw first.
     await context.choresDone();
     for (const event of this.events) event.destroy();
+    for (const standIns of this.standIns) standIns.release();
     this.queues.clear();
     await context.release();
   }

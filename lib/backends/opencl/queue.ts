@@ -12,6 +12,7 @@ export interface QueueParts {
   readonly context: Context;
   readonly queues: HandlePool;
   readonly events: Set<CommandEvent>;
+  readonly standIns: Set<StandIns>;
 }
 
 /** An in-order cl_command_queue. The event of its latest command marks its end, at the cost of no command. */
@@ -117,7 +118,7 @@ export class OpenClQueue implements Queue {
 
   /** Replaces the views' entries in `buffers`, and returns the copies to make after the kernel. */
   #standIn(views: readonly View[], buffers: number[]): [view: Span, temporary: Span][] {
-    this.#standIns ??= new StandIns(this.#context);
+    this.#standIns ??= new StandIns(this.#context, this.#parts.standIns);
     const standIns = this.#standIns;
     const results: [Span, Span][] = [];
     for (const [place, view] of views.entries()) {

@@ -32,7 +32,7 @@ const ACCESS_NONE = 0x11a3;
 const Qualifier = { const: 1, pipe: 8 };
 
 const LARGEST_TRIED_VALUE = 4096;
-const ZEROS = new Uint8Array(LARGEST_TRIED_VALUE + 1);
+const ZEROS = new Uint8Array(2 * LARGEST_TRIED_VALUE);
 
 type Described = Omit<OpenClParameter, 'offset' | 'name'>;
 
@@ -92,16 +92,19 @@ export function questionsAbout(args: readonly (ArgumentInfo | undefined)[]): Que
 /** A driver must refuse a value of the wrong size. Undefined if it takes none, or any, as PoCL may. */
 function acceptedSize({ calls }: Context, kernel: number, index: number): number | undefined {
   const accepts = (size: number) => calls.clSetKernelArg(kernel, index, size, ZEROS, 0) === SUCCESS;
-  for (let size = 1; size <= LARGEST_TRIED_VALUE; size++) {
-    if (accepts(size)) return accepts(size + 1) ? undefined : size;
-  }
-  return undefined;
+  let size = 1;
+  while (size <= LARGEST_TRIED_VALUE && !accepts(size)) size++;
+  if (size > LARGEST_TRIED_VALUE || accepts(2 * size)) return undefined;
+  // PoCL also takes three quarters of the size, in case the value is a vector of three.
+  return size % 3 === 0 && accepts((size / 3) * 4) ? (size / 3) * 4 : size;
 }
 
-/** Only a `__local` pointer takes no value of any size, and only a buffer takes none of a handle's size. */
+/** Only pointers take a null value, and of those a `__local` one takes nothing else. */
 function acceptedPassing({ calls }: Context, kernel: number, index: number): OpenClParameter['passing'] {
-  if (calls.clSetKernelArg(kernel, index, 1, null, 0) === SUCCESS) return 'local';
-  return calls.clSetKernelArg(kernel, index, HANDLE_BYTES, null, 0) === SUCCESS ? 'buffer' : 'value';
+  const accepts = (value: Uint8Array | null) =>
+    calls.clSetKernelArg(kernel, index, HANDLE_BYTES, value, 0) === SUCCESS;
+  if (!accepts(null)) return 'value';
+  return accepts(ZEROS) ? 'buffer' : 'local';
 }
 
 function pointerType({ element, size }: TypeFacts, isConst: boolean): DeclaredType {

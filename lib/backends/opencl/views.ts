@@ -51,13 +51,15 @@ export function findConflict(views: readonly View[]): [View, View] | undefined {
 /** The stand-ins of one queue. It runs in order, so its launches can reuse them without waiting. */
 export class StandIns {
   readonly #context: Context;
+  readonly #live: Set<StandIns>;
   readonly #subBuffers = new Map<string, number>();
   /** By the view's place in its launch. */
   readonly #temporaries: Span[] = [];
   readonly #handles: number[] = [];
 
-  constructor(context: Context) {
+  constructor(context: Context, live: Set<StandIns>) {
     this.#context = context;
+    this.#live = live.add(this);
   }
 
   /** The view starts at a multiple of the device's alignment. */
@@ -97,6 +99,7 @@ export class StandIns {
 
   /** Safe while commands still use them, but a driver may then wait for those, so it is done in the background. */
   readonly release = (): void => {
+    this.#live.delete(this);
     const context = this.#context;
     const releaseAll = async (handles: number[]) => {
       for (const handle of handles) await context.calls.background.clReleaseMemObject(handle);
