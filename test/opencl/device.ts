@@ -40,8 +40,8 @@ export async function open(options = {}, replaced = {}) {
   return device;
 }
 
-export function scratchFolder() {
-  const folder = mkdtempSync(join(tmpdir(), 'gpu-offload 测试 é '));
+export function scratchFolder(prefix = 'gpu-offload 测试 é ') {
+  const folder = mkdtempSync(join(tmpdir(), prefix));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }

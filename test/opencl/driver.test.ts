@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { statusName } from '../../lib/backends/opencl/status.js';
 import { cleanly, runScript } from '../support/child.js';
 import { expectError, iota, MiB } from '../support/values.js';
-import { driver, machineWith, needsDevice, ONE, open, selector } from './device.js';
+import { driver, machineWith, needsDevice, ONE, open, scratchFolder, selector } from './device.js';
 
 const SOURCE = 'typedef int whole; kernel void next(global whole* value) { *value += 1; }';
 
@@ -148,17 +148,24 @@ describe('a device', () => {
     expect([...live]).toEqual([]);
   });
 
+  // A block size that is new to PoCL, which then generates code while the process ends.
+  const LAUNCH = 'next.launch({ grid: 1, block: 64 }, gpu.alloc("i32", 1));';
+
   it.each([
     ['by itself', ''],
-    ['on process.exit() with work pending', 'next.launch(config, gpu.alloc("i32", 1)); process.exit();'],
+    ['on process.exit() with work pending', `${LAUNCH} setTimeout(process.exit, 5);`],
+    ['by itself with work pending', `${LAUNCH} setTimeout(() => {}, 5);`],
   ])('lets the process end %s', async (_, ending) => {
-    const result = await runScript(`
+    const result = await runScript(
+      `
       const gpu = await openDevice('${selector}');
       const next = (await gpu.compile('kernel void next(global int* value) { *value += 1; }')).kernel('next');
       const [value, config] = [new Int32Array(1), { grid: 1, block: 1 }];
       await next.run(config, value);
       console.log(value[0]);
-      ${ending}`);
+      ${ending}`,
+      { POCL_CACHE_DIR: scratchFolder('pocl-'), GPU_OFFLOAD_CACHE_DIR: scratchFolder() },
+    );
     expect(result).toEqual(cleanly('1'));
   });
 });

@@ -1,10 +1,10 @@
 // Program binaries. Each driver has its own format, and trusts the lengths inside it.
 
 import type { Image, Program } from '../../base/backend.js';
-import type { DeviceInfo } from '../../base/description.js';
 import { OffloadError } from '../../base/errors.js';
 import { asBuffer } from '../../compile/source-text.js';
 import type { Context } from './context.js';
+import type { DeviceFacts } from './discovery.js';
 import { ProgramObject } from './program.js';
 
 const POCL_MAGIC = 'poclbin\0';
@@ -29,16 +29,15 @@ function isWholePoclBinary(bytes: Buffer): boolean {
 }
 
 /** Why the bytes are no binary for this device, as far as can be seen without its driver. */
-function findFlaw(bytes: Buffer, { properties }: DeviceInfo): string | undefined {
+function findFlaw(bytes: Buffer, { info, isPocl }: DeviceFacts): string | undefined {
   if (bytes.length === 0) return 'it is empty';
   const isFromPocl = bytes.toString('latin1', 0, POCL_MAGIC.length) === POCL_MAGIC;
-  const platform = String(properties.platformName);
-  if (platform === 'Portable Computing Language') {
+  if (isPocl) {
     if (!isFromPocl) return 'it is not a PoCL program binary';
     return isWholePoclBinary(bytes) ? undefined : 'it is cut short';
   }
   if (isFromPocl) return 'it is a PoCL program binary';
-  if (platform !== 'NVIDIA CUDA') return undefined;
+  if (info.properties.platformName !== 'NVIDIA CUDA') return undefined;
   const isPtx = /^[ \t]*\.version\s+\d/m.test(bytes.toString('latin1', 0, 65_536));
   return isPtx ? undefined : "it is not PTX text, which NVIDIA's program binaries are";
 }
@@ -61,7 +60,7 @@ export async function loadBinary(context: Context, images: readonly Image[]): Pr
   if (images.length > 1)
     throw new OffloadError('UNSUPPORTED', `${info.id} loads one program binary, and cannot link several`);
   const { bytes, label } = images[0] as Image;
-  const flaw = findFlaw(asBuffer(bytes), info);
+  const flaw = findFlaw(asBuffer(bytes), context.facts);
   if (flaw) {
     throw new OffloadError(
       'INVALID_IMAGE',

@@ -14,6 +14,7 @@ export interface DeviceFacts {
   readonly alignment: number;
   readonly largestBuffer: number;
   readonly sharesHostMemory: boolean;
+  readonly isPocl: boolean;
 }
 
 const REMEDY =
@@ -138,6 +139,7 @@ async function describe(
     alignment: Number(properties.memBaseAddrAlign) / 8,
     largestBuffer: Number(properties.maxMemAllocSize),
     sharesHostMemory: properties.type === 'cpu' || properties.hostUnifiedMemory === true,
+    isPocl: properties.platformName === 'Portable Computing Language',
   };
 }
 

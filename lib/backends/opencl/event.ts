@@ -3,6 +3,9 @@ import type { Marker } from '../../base/backend.js';
 import type { Context } from './context.js';
 import { SUCCESS } from './status.js';
 
+/** Execution statuses count down from queued, through this, to 0. */
+const RUNNING = 1;
+
 /** A command's event. Its queue holds it while it is the latest, and so does each mark and wait. */
 export class CommandEvent implements Marker {
   readonly handle: number;
@@ -32,6 +35,10 @@ export class CommandEvent implements Marker {
       cleanUp();
     };
     if (this.#isDone) this.#finish();
+  }
+
+  hasStarted(): boolean {
+    return this.#context.calls.eventStatus(this.handle) <= RUNNING;
   }
 
   isDone(): boolean {
