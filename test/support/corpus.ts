@@ -57,10 +57,11 @@ export function cases() {
       high,
     ];
   };
+  // With BigInt.asUintN here, Node 20's optimising compiler aborts the process.
   const hash = (i) =>
     [0, 1, 2].reduce(
-      (state) => BigInt.asUintN(64, (state ^ (state >> 29n)) * 0xbf58476d1ce4e5b9n),
-      BigInt.asUintN(64, 2n ** 63n + 5n + BigInt(i) * 0x9e3779b97f4a7c15n),
+      (state) => ((state ^ (state >> 29n)) * 0xbf58476d1ce4e5b9n) % 2n ** 64n,
+      (2n ** 63n + 5n + BigInt(i) * 0x9e3779b97f4a7c15n) % 2n ** 64n,
     );
   const { sin, cos, tanh, log1p, abs, atan2, cbrt, floor, exp } = Math;
 
