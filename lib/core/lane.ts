@@ -73,7 +73,7 @@ export class Lane implements Task {
   }
 
   get isMoving(): boolean {
-    return this.completed < (this.#isStalled ? this.submitted : this.issued);
+    return this.completed < (this.#isStalled ? this.submitted : this.issued) || this.deliveries.length > 0;
   }
 
   get isAwaited(): boolean {

@@ -69,14 +69,13 @@ export class Scheduler implements Activity {
 
   isQuiet(): boolean {
     this.refresh();
-    if (this.#tasks.first) return false;
     for (const lane of this.lanes) if (lane.isMoving) return false;
     return true;
   }
 
-  countIssued(): number {
+  countProgress(): number {
     let count = 0;
-    for (const lane of this.lanes) count += lane.issued;
+    for (const lane of this.lanes) count += lane.issued + lane.submitted;
     return count;
   }
 

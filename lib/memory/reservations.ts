@@ -6,8 +6,8 @@ import type { MemoryPool } from './memory-pool.js';
 export interface Activity {
   /** True if nothing can happen until more memory is granted or more work is issued. */
   isQuiet(): boolean;
-  /** Changes whenever work is issued. */
-  countIssued(): number;
+  /** Grows whenever work is issued or submitted. */
+  countProgress(): number;
 }
 
 /** A request for several blocks, all or none. */
@@ -25,7 +25,7 @@ export interface Reservation<F extends Fence> {
 const RECHECK_MS = 4;
 /** A request gives up when this much time and this much new work have gone by without any memory released. */
 const PATIENCE_MS = 10_000;
-const PATIENCE_COMMANDS = 1000;
+const PATIENCE_PROGRESS = 1000;
 const GRANTS_PER_TURN = 64;
 
 /** Requests that wait for the pool to grow in the background, or for memory that work in flight will free. */
@@ -76,18 +76,19 @@ export class Reservations<F extends Fence> {
 
   async #serveFirst(first: Reservation<F>): Promise<void> {
     const [pool, activity] = [this.#pool, this.#activity];
-    let since: { inUse: number; issued: number; time: number } | undefined;
+    let since: { inUse: number; progress: number; time: number } | undefined;
     let lastQuiet: string | undefined;
 
     while (!(await this.#attempt(first))) {
       const wasQuiet = lastQuiet;
       lastQuiet = undefined;
       if (await this.#serveOther(first)) continue;
-      const now = { inUse: pool.inUse, issued: activity.countIssued(), time: performance.now() };
+      const now = { inUse: pool.inUse, progress: activity.countProgress(), time: performance.now() };
       if (!since || now.inUse < since.inUse) since = now;
-      const isStuck = now.time - since.time > PATIENCE_MS && now.issued - since.issued > PATIENCE_COMMANDS;
+      const isStuck =
+        now.time - since.time > PATIENCE_MS && now.progress - since.progress > PATIENCE_PROGRESS;
       // Quiet twice with no change between: callers have had a turn to go on, or to dispose, and did not.
-      if (activity.isQuiet()) lastQuiet = `${now.issued} ${now.inUse}`;
+      if (activity.isQuiet()) lastQuiet = `${now.progress} ${now.inUse}`;
       if ((lastQuiet && lastQuiet === wasQuiet) || isStuck || !pool.couldEverHold(first.sizes)) {
         await this.#attempt(first, true);
         return;

@@ -69,6 +69,8 @@ describe('a mock machine', () => {
     await using gpu = await machine.openDevice('cuda', { onLost });
     const restore = machine.exhaustMemory(gpu);
     await expectError(gpu.upload(iota(9)), 'OUT_OF_MEMORY');
+    const twice = (await gpu.compile(SOURCE)).kernel('twice');
+    await expectError(twice.run({ threads: 1 }, 1, new Float32Array(1), null), 'OUT_OF_MEMORY');
     restore();
     const reading = gpu.alloc('u8', 9).read();
     machine.lose(gpu);
