@@ -1,7 +1,7 @@
 import type { Backend } from './base/backend.js';
 import { releaseWhenCollected } from './base/cleanup.js';
 import type { DeviceInfo, DeviceLimits } from './base/description.js';
-import type { DType, DTypeOf, TypedArray } from './base/dtype.js';
+import type { ArrayFor, DType, DTypeOf, TypedArray } from './base/dtype.js';
 import type { OffloadError } from './base/errors.js';
 import {
   allocate,
@@ -13,7 +13,22 @@ import {
 } from './core/allocate.js';
 import type { DeviceBuffer } from './core/buffer.js';
 import { rejecting } from './core/job.js';
+import {
+  type Association,
+  associate,
+  type EnterClauses,
+  type ExitClauses,
+  enter,
+  exit,
+  isPresent,
+  type MapClauses,
+  type Mapping,
+  map,
+  type UpdateClauses,
+  update,
+} from './core/mapping.js';
 import { Module } from './core/module.js';
+import { copyRect, type Rect } from './core/rect.js';
 import { Runtime, type Session } from './core/runtime.js';
 import { type CompileOptions, compileRequest, type ImageSource, readImages } from './core/sources.js';
 import { type On, resolveOn, Stream, type Wait } from './core/stream.js';
@@ -99,6 +114,48 @@ export class Device implements AsyncDisposable {
   /** Zero-filled memory that migrates between host and device as each touches it. */
   allocManaged<T extends DType>(dtype: T, length: number): Promise<ManagedBuffer<T>> {
     return allocateManaged(this.#session, dtype, length);
+  }
+
+  /** Keeps arrays on the device until the result is disposed. `run` then uses those copies, and moves nothing. */
+  map(clauses: MapClauses, options?: Wait): Promise<Mapping> {
+    return rejecting(() => map(this.#session, clauses, options));
+  }
+
+  /** Maps arrays until a matching `exit`. */
+  enter(clauses: EnterClauses, options?: Wait): Promise<void> {
+    return rejecting(() => enter(this.#runtime, clauses, options));
+  }
+
+  /** Undoes an `enter`. Arrays that are not mapped are passed over. */
+  exit(clauses: ExitClauses, options?: On): Promise<void> {
+    return rejecting(() => exit(this.#runtime, clauses, options));
+  }
+
+  /** Copies mapped arrays, or parts of them. Arrays that are not mapped are passed over. */
+  update(clauses: UpdateClauses, options?: Wait): Promise<void> {
+    return rejecting(() => update(this.#runtime, clauses, options));
+  }
+
+  /** Whether all of the array lies in one mapping. */
+  isPresent(array: TypedArray): boolean {
+    return isPresent(this.#runtime, array);
+  }
+
+  /** Maps an array to a buffer of the same type and length, without copying. */
+  associate<T extends DType>(array: ArrayFor<T>, buffer: DeviceBuffer<T>): Association {
+    return associate(this.#runtime, array, buffer);
+  }
+
+  /** Copies a rectangle or a box between any two buffers or arrays. */
+  copyRect(rect: Rect, options?: Wait): Promise<void> {
+    return rejecting(() => copyRect(this.#runtime, rect, options));
+  }
+
+  /** The driver's context and device, for other native code. They are valid until `close`. */
+  get handles(): { context: bigint; device: bigint } {
+    this.#runtime.checkUsable();
+    const { context, device } = this.#runtime.backend.handles;
+    return { context: BigInt(context), device: BigInt(device) };
   }
 
   stream(): Stream {

@@ -15,8 +15,17 @@ export type { ManagedBuffer, PinnedArray } from './core/allocate.js';
 export type { DeviceBuffer } from './core/buffer.js';
 export { type Output, output } from './core/host-arguments.js';
 export type { Kernel, LaunchConfig, RunConfig } from './core/kernel.js';
+export type {
+  Association,
+  EnterClauses,
+  ExitClauses,
+  MapClauses,
+  Mapping,
+  UpdateClauses,
+} from './core/mapping.js';
 export type { Module } from './core/module.js';
 export type { KernelParameter } from './core/parameters.js';
+export type { Rect, RectSide } from './core/rect.js';
 export type { CompileOptions, ImageSource } from './core/sources.js';
 export type { Event, On, Stream, Wait } from './core/stream.js';
 export type { Device, MemoryUsage } from './device.js';

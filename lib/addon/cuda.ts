@@ -13,6 +13,7 @@ export interface DeviceCalls {
   cuDeviceGetCount(out: Out): Status;
   cuDeviceGet(ordinal: number, out: Out): Status;
   cuDeviceGetAttribute(attribute: number, device: number, out: Out): Status;
+  cuDeviceCanAccessPeer(device: number, peer: number, out: Out): Status;
   cuDeviceTotalMem(device: number, out: Out): Status;
   cuDevicePrimaryCtxGetState(device: number, out: Out): Status;
   cuDevicePrimaryCtxRetain(device: number, out: Out): Status;
@@ -24,6 +25,7 @@ export interface ContextCalls {
   cuCtxGetLimit(context: number, limit: number, out: Out): Status;
   cuCtxSetLimit(context: number, limit: number, value: number): Status;
   cuCtxSynchronize(context: number): Status;
+  cuCtxEnablePeerAccess(context: number, peerContext: number, flags: 0): Status;
   cuMemGetInfo(context: number, out: Out): Status;
   cuMemAlloc(context: number, bytes: number, out: Out): Status;
   cuMemAllocManaged(context: number, bytes: number, flags: number, out: Out): Status;
@@ -33,6 +35,26 @@ export interface ContextCalls {
   cuMemcpyHtoDAsync(context: number, target: number, source: number, bytes: number, stream: number): Status;
   cuMemcpyDtoHAsync(context: number, target: number, source: number, bytes: number, stream: number): Status;
   cuMemcpyDtoDAsync(context: number, target: number, source: number, bytes: number, stream: number): Status;
+  cuMemcpyPeerAsync(
+    context: number,
+    target: number,
+    targetContext: number,
+    source: number,
+    sourceContext: number,
+    bytes: number,
+    stream: number,
+  ): Status;
+  /** Between device addresses. */
+  cuMemcpy2DAsync(
+    context: number,
+    target: number,
+    targetPitch: number,
+    source: number,
+    sourcePitch: number,
+    width: number,
+    height: number,
+    stream: number,
+  ): Status;
   cuMemsetD8Async(context: number, target: number, value: number, count: number, stream: number): Status;
   cuMemsetD16Async(context: number, target: number, value: number, count: number, stream: number): Status;
   cuMemsetD32Async(context: number, target: number, value: number, count: number, stream: number): Status;

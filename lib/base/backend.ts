@@ -27,10 +27,16 @@ export interface Marker {
 
 /** An in-order device queue. No method blocks, provided that the backend is `accepting`. */
 export interface Queue {
+  /** The driver's name for it. */
+  readonly handle: number;
   /** `address` lies in memory from `allocateHost`, here and in `download`. */
   upload(target: Span, address: number): void;
   download(source: Span, address: number): void;
   copy(target: Span, source: Span): void;
+  /** Copies `count` rows like the given ones at once. False if it cannot, and they must go one by one. */
+  copyRows?(target: Span, targetPitch: number, source: Span, sourcePitch: number, count: number): boolean;
+  /** The backend `reaches` the owner of the source, and can also wait for that one's markers. */
+  copyFromPeer?(target: Span, source: Span, owner: Backend): void;
   /** The pattern has 1, 2, 4 or 8 bytes, and the target is aligned to it. */
   fill(target: Span, pattern: DataView): void;
   /** The backend keeps nothing of the packet. */
@@ -117,6 +123,9 @@ export interface Backend extends DeviceMemory {
   readonly packsArguments: boolean;
   /** False while a background call holds the driver's lock, when submitting work would block. */
   readonly accepting: boolean;
+  readonly handles: { readonly context: number; readonly device: number };
+  /** Whether its queues can read another backend's memory. The answer may turn true later. */
+  reaches?(owner: Backend): boolean;
   observe(observer: BackendObserver): void;
   /** A promise when a new queue must be made, which can block. */
   takeQueue(): Queue | Promise<Queue>;

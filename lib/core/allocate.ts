@@ -5,7 +5,7 @@ import { checkDType, checkInteger, checkTypedArray } from '../base/check.js';
 import { releaseWhenCollected } from '../base/cleanup.js';
 import { ARRAY_CLASSES, type ArrayTypes, type DType, elementSize, type TypedArray } from '../base/dtype.js';
 import type { Block } from '../memory/block-cache.js';
-import { Allocation, PooledAllocation, Region } from './allocation.js';
+import { PooledAllocation, Region } from './allocation.js';
 import { DeviceBuffer } from './buffer.js';
 import { Job } from './job.js';
 import type { Lane } from './lane.js';
@@ -29,11 +29,7 @@ function byteLengthOf(dtype: DType, length: number): number {
 }
 
 function regionIn(session: Session, block: Block<Usage> | undefined, bytes: number): Region {
-  return new Region(
-    block ? new PooledAllocation(session.runtime.pool, block, bytes) : new Allocation(),
-    0,
-    bytes,
-  );
+  return new Region(new PooledAllocation(session.runtime.pool, bytes, block), 0, bytes);
 }
 
 function bufferOwning<T extends DType>(session: Session, dtype: T, region: Region): DeviceBuffer<T> {

@@ -9,13 +9,15 @@ export interface Damage {
   readonly error: unknown;
   start: number;
   end: number;
+  /** There is no memory to overwrite. */
+  readonly isPermanent?: boolean;
 }
 
 /** Memory that commands work on. Its handle stays valid after disposal, until their work has ended. */
 export class Allocation implements Releasable {
   /** 0 while empty or not yet granted. */
   memory: number;
-  readonly usage: Usage;
+  usage: Usage;
   /** Set for a module's globals, which any of its kernels may change: even a read must wait for them. */
   readonly isExclusive: boolean;
   /** Its size as asked for, if it is a block of the pool. */
@@ -33,27 +35,41 @@ export class Allocation implements Releasable {
     this.isDisposed = true;
   }
 
+  /** Fails all the work on it that has not been submitted. */
+  abandon(error: unknown): void {
+    this.setDamage({ error, start: -Infinity, end: Infinity, isPermanent: true });
+  }
+
   setDamage(damage: Damage | undefined): void {
     this.damage = damage;
   }
 }
 
-/** A block of the pool. It takes over the block's fence, so it is ordered after the block's last user. */
+/** Memory of the pool. Commands can be issued on it, and it can even be released, before it has a block. */
 export class PooledAllocation extends Allocation {
+  declare byteLength: number;
   readonly #pool: MemoryPool<Usage>;
-  readonly #block: Block<Usage>;
+  #block: Block<Usage> | undefined;
 
-  constructor(pool: MemoryPool<Usage>, block: Block<Usage>, byteLength: number) {
-    super(block.memory, block.fence);
+  constructor(pool: MemoryPool<Usage>, byteLength: number, block?: Block<Usage>) {
+    super(block?.memory, block?.fence);
     this.byteLength = byteLength;
     this.#pool = pool;
     this.#block = block;
   }
 
+  /** If it is still unused, it takes over the block's fence, and so is ordered after the block's last user. */
+  grant(block: Block<Usage>): void {
+    this.memory = block.memory;
+    this.#block = block;
+    if (block.fence && this.usage.isUnused) this.usage = block.fence;
+    if (this.isDisposed) this.#pool.release(block, this.usage);
+  }
+
   override release(): void {
     if (this.isDisposed) return;
     super.release();
-    this.#pool.release(this.#block, this.usage);
+    if (this.#block) this.#pool.release(this.#block, this.usage);
   }
 }
 
@@ -84,6 +100,10 @@ export class Region implements Span {
   get damage(): Damage | undefined {
     const { damage } = this.allocation;
     return damage && damage.start < this.end && this.offset < damage.end ? damage : undefined;
+  }
+
+  overlaps(other: Region): boolean {
+    return this.allocation === other.allocation && this.offset < other.end && other.offset < this.end;
   }
 
   part(offset: number, byteLength: number): Region {

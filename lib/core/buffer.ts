@@ -23,8 +23,9 @@ import { SCALAR_WRITERS } from '../base/scalar.js';
 import type { Region } from './allocation.js';
 import { Job, rejecting } from './job.js';
 import { Copy, Fill } from './operation.js';
+import { copyBetweenDevices } from './peer-copy.js';
 import type { Runtime, Session } from './runtime.js';
-import { foreignError, type On, resolveOn, resolveWait, WAIT_KEYS, type Wait } from './stream.js';
+import { foreignError, type On, resolveOn, resolveWait, Stream, WAIT_KEYS, type Wait } from './stream.js';
 import { issueDownload, issueUpload, prepareNewArray, rangeOf } from './transfer.js';
 
 const READ_KEYS = ['into', ...WAIT_KEYS];
@@ -78,6 +79,12 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
 
   get byteLength(): number {
     return this.#region.byteLength;
+  }
+
+  /** For other native code: the driver's name for the memory, and where in it the buffer starts. */
+  get handle(): { memory: bigint; offset: number } {
+    const { memory, offset } = this.#usableRegion();
+    return { memory: BigInt(memory), offset };
   }
 
   /**
@@ -135,27 +142,36 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
       const target = this.#matchingRange('The array given to read()', array);
       return Job.start(lane, signal, (job) => {
         job.result = array;
-        if (isNew) prepareNewArray(runtime, target);
-        issueDownload(runtime, job, region, target);
+        issueDownload(runtime, job, region, isNew ? prepareNewArray(runtime, target) : target);
         job.seal();
       });
     });
   }
 
-  /** Copies to a buffer of the same type and length that does not overlap this one. */
+  /**
+   * Copies to a buffer of the same type and length that does not overlap this one. It may belong to another
+   * device, and the stream to either.
+   */
   copyTo(target: DeviceBuffer<T>, options?: On): void {
-    const { runtime } = this.#session;
-    const lane = resolveOn(runtime, 'copyTo()', options);
     const what = 'The target of copyTo()';
     if (!DeviceBuffer.is(target)) throw wrongType(what, 'a DeviceBuffer', target);
+    const [runtime, receiver] = [this.#session.runtime, target.#session.runtime];
+    const placer = Stream.belongsTo(options?.stream, runtime) ? runtime : receiver;
+    const lane = resolveOn(placer, 'copyTo()', options);
     const from = this.#usableRegion();
-    const to = DeviceBuffer.regionOf(target, runtime, this.#dtype, what);
+    const to = DeviceBuffer.regionOf(target, receiver, this.#dtype, what);
     if (to.byteLength !== from.byteLength) throw this.#wrongLength(what, target.length);
-    if (to.allocation === from.allocation && to.offset < from.end && from.offset < to.end) {
-      throw new RangeError(`${what} overlaps its source`);
-    }
+    if (to.overlaps(from)) throw new RangeError(`${what} overlaps its source`);
     runtime.checkUsable();
-    if (from.byteLength > 0) new Copy(lane, to, from).issue();
+    receiver.checkUsable();
+    if (from.byteLength === 0) return;
+    const side = (owner: Runtime, region: Region) => ({
+      runtime: owner,
+      region,
+      lane: owner === placer ? lane : owner.borrowLane(),
+    });
+    if (receiver === runtime) new Copy(lane, to, from).issue();
+    else copyBetweenDevices(side(receiver, to), side(runtime, from));
   }
 
   /** Sets every element. For `f16` and `bf16`, the value is a number, not bits. */

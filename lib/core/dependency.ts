@@ -21,11 +21,16 @@ class Dependency implements Command {
     if (other.completed >= this.#sequence) return 'done';
     if (other.submitted < this.#sequence) {
       other.whenSubmitted(this.#sequence, this.#lane.wake);
-      return 'stalled';
+      return other.scheduler === this.#lane.scheduler ? 'stalled' : 'blocked';
     }
     try {
       const marker = other.markerAfter(this.#sequence);
-      if (marker) queue.waitFor(marker);
+      if (marker) {
+        queue.waitFor(marker);
+      } else {
+        other.whenReached(this.#sequence, this.#lane.wake);
+        return 'blocked';
+      }
     } catch (error) {
       // Going on without the wait would let later work race.
       this.#lane.scheduler.lose(error);

@@ -24,7 +24,8 @@ const AXIS_NAMES = ['x', 'y', 'z'] as const;
 /** Smaller blocks run into the limit on resident blocks before the one on resident threads. */
 const SMALLEST_SPREAD_BLOCK = 128;
 
-function readExtent(what: string, value: unknown, least: number, extent: Triple): void {
+/** Axes that are left out keep what `extent` has. */
+export function readExtent(what: string, value: unknown, least: number, extent: Triple): void {
   if (typeof value === 'number') {
     extent[0] = checkInteger(what, value, least);
     return;

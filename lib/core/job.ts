@@ -49,6 +49,8 @@ function followSignal(signal: AbortSignal, job: Job): () => void {
   };
 }
 
+type CleanUp = (error: unknown) => void;
+
 export interface Failure {
   readonly error: unknown;
   /** The caller gave the work up, so what has not started is dropped rather than failed. */
@@ -69,13 +71,14 @@ export class Job {
   #reject: (error: unknown) => void = ignore;
   #parts = 1;
   #holds = 0;
-  #onFailure: (() => void)[] | undefined;
+  #onFailure: CleanUp[] | undefined;
   /** Undefined once it has settled. */
   #entry: JobEntry | undefined;
   readonly #ignoreSignal: (() => void) | undefined;
 
-  private constructor(lane: Lane, signal: AbortSignal | undefined) {
+  private constructor(lane: Lane, signal: AbortSignal | undefined, undo: CleanUp | undefined) {
     this.lane = lane;
+    if (undo) this.#onFailure = [undo];
     this.#outcome = new Outcome((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
@@ -86,9 +89,14 @@ export class Job {
     else if (signal) this.#ignoreSignal = followSignal(signal, this);
   }
 
-  /** `issue` issues the job's commands, then or later, and calls `seal` after the last. */
-  static start<T>(lane: Lane, signal: AbortSignal | undefined, issue: (job: Job) => void): Promise<T> {
-    const job = new Job(lane, signal);
+  /** `issue` issues the job's commands, then or later, and calls `seal` after the last. `undo` runs on any failure. */
+  static start<T>(
+    lane: Lane,
+    signal: AbortSignal | undefined,
+    issue: (job: Job) => void,
+    undo?: CleanUp,
+  ): Promise<T> {
+    const job = new Job(lane, signal, undo);
     try {
       if (!job.failure) issue(job);
     } catch (error) {
@@ -120,7 +128,7 @@ export class Job {
     };
   }
 
-  onFailure(cleanUp: () => void): void {
+  onFailure(cleanUp: CleanUp): void {
     this.#onFailure ??= [];
     this.#onFailure.push(cleanUp);
   }
@@ -128,7 +136,7 @@ export class Job {
   fail(error: unknown, isAbort = false): void {
     if (this.failure || !this.#entry) return;
     this.failure = { error, isAbort };
-    for (const cleanUp of this.#onFailure ?? []) cleanUp();
+    for (const cleanUp of this.#onFailure ?? []) cleanUp(error);
     if (this.lane.hasBacklog) this.lane.wake();
     this.#settle();
   }

@@ -10,7 +10,8 @@ import type { Shape } from './geometry.js';
 import { clustersOf, type HostArgument, hostArgument, Output } from './host-arguments.js';
 import { Job, rejecting } from './job.js';
 import type { Lane } from './lane.js';
-import { KernelLaunch } from './launch.js';
+import { checkAlignment, KernelLaunch } from './launch.js';
+import { Fill } from './operation.js';
 import type { KernelParameter, Slot } from './parameters.js';
 import { issueRun } from './run.js';
 import type { Runtime } from './runtime.js';
@@ -133,7 +134,7 @@ export class Kernel<S extends Signature = Signature> {
 
   /**
    * Copies typed arrays in, runs the kernel, and copies back those whose parameters are not `const`.
-   * Buffers are used where they are. Leave the arrays unchanged until the promise settles.
+   * Buffers and mapped arrays are used where they are. Leave the arrays unchanged until the promise settles.
    */
   run(config: RunConfig, ...args: { -readonly [I in keyof S]: RunArgument<S[I]> }): Promise<void> {
     return rejecting(() => {
@@ -146,15 +147,29 @@ export class Kernel<S extends Signature = Signature> {
       runtime.checkOpen();
       this.#checkCall(args);
       const arrays: HostArgument[] = [];
+      const mappedInputs: Region[] = [];
+      const mappedOutputs: Region[] = [];
       launch.bind(runtime, args, (slot, index, value) => {
         const array = hostArgument(slot, index, value);
-        if (array.byteLength > 0) arrays.push(array);
+        if (array.byteLength === 0) return;
+        const entry = runtime.mappings.find(array);
+        if (!entry) {
+          arrays.push(array);
+          return;
+        }
+        const region = runtime.mappings.regionOf(entry, array);
+        checkAlignment(slot, array.alignment, region.offset);
+        launch.point(slot, index, region);
+        (array.isCopiedIn ? mappedInputs : mappedOutputs).push(region);
       });
       const clusters = clustersOf(arrays);
 
       launch.lane = chosenLane ?? runtime.borrowLane();
       return Job.start(launch.lane, signal, (job) => {
         launch.job = job;
+        for (const region of mappedOutputs) {
+          if (!mappedInputs.some((input) => input.overlaps(region))) new Fill(job.lane, job, region).issue();
+        }
         const room = chosenLane ? undefined : takeRoom(runtime, launch, clusters);
         const isSubmitted = room
           ? issueShortRun(runtime, job, launch, clusters, room)

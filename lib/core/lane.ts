@@ -148,6 +148,10 @@ export class Lane implements Task {
     this.whenReached(this.issued, arrive);
   }
 
+  finished(): Promise<void> {
+    return new Promise((resolve) => this.whenFinished(resolve));
+  }
+
   /** Resolves when the command has ended, however it ends. */
   reached(sequence: number): Promise<unknown> {
     return new Promise((resolve) => this.whenReached(sequence, resolve));
@@ -168,7 +172,7 @@ export class Lane implements Task {
     }
   }
 
-  /** A marker that follows a submitted command, for immediate use. Undefined only if the device is lost. */
+  /** A marker that follows a submitted command, for immediate use. Undefined if none can be recorded now. */
   markerAfter(sequence: number): Marker | undefined {
     const mark = this.#timeline.covering(sequence);
     this.flush();

@@ -1,5 +1,5 @@
 import type { Queue } from '../base/backend.js';
-import type { Region } from './allocation.js';
+import type { Damage, Region } from './allocation.js';
 import type { Failure, Job } from './job.js';
 import type { Command, Lane, Progress } from './lane.js';
 
@@ -55,7 +55,8 @@ export abstract class Operation implements Command {
     }
     const progress = this.submit(queue);
     if (progress === 'more') this.hasStarted = true;
-    if (progress === 'done' && this.overwrites) for (const region of this.writes) region.repair();
+    if (progress === 'done' && this.overwrites && !this.#hasFailed)
+      for (const region of this.writes) region.repair();
     return progress;
   }
 
@@ -69,14 +70,36 @@ export abstract class Operation implements Command {
   }
 
   #inheritedFailure(): Failure | undefined {
-    const damage = findDamage(this.reads) ?? (this.overwrites ? undefined : findDamage(this.writes));
+    const damage = findDamage(this.reads, false) ?? findDamage(this.writes, this.overwrites);
     return damage && { error: damage.error, isAbort: false };
   }
 }
 
-function findDamage(regions: readonly Region[]): Region['damage'] {
-  for (const region of regions) if (region.allocation.damage && region.damage) return region.damage;
+function findDamage(regions: readonly Region[], onlyPermanent: boolean): Damage | undefined {
+  for (const region of regions) {
+    const damage = region.allocation.damage && region.damage;
+    if (damage && (damage.isPermanent || !onlyPermanent)) return damage;
+  }
   return undefined;
+}
+
+/** Counts as a read, and fails as one would, but does nothing. Without a job, its failure is only kept. */
+export class Touch extends Operation {
+  error: unknown;
+
+  constructor(lane: Lane, job: Job | undefined, region: Region) {
+    super(lane, job, [region], []);
+    this.entries = 0;
+  }
+
+  protected submit(): Progress {
+    return 'done';
+  }
+
+  override fail(error: unknown): void {
+    this.error = error;
+    this.job?.fail(error);
+  }
 }
 
 export class Fill extends Operation {

@@ -8,6 +8,7 @@ import { Staging } from '../memory/staging.js';
 import { HostMemory } from './host-memory.js';
 import type { Job } from './job.js';
 import { Lane } from './lane.js';
+import { MappingTable } from './mapping-table.js';
 import { Scheduler } from './scheduler.js';
 import type { Usage } from './usage.js';
 
@@ -30,6 +31,7 @@ export class Runtime implements Releasable {
   readonly reservations: Reservations<Usage>;
   readonly staging: Staging;
   readonly hostMemory = new HostMemory(this);
+  readonly mappings = new MappingTable();
   readonly defaultLane: Lane;
   /** Children that closing must release. */
   readonly children = new Set<Releasable>();
@@ -58,6 +60,10 @@ export class Runtime implements Releasable {
       this.hostMemory.releaseAll('managed');
       if (onLost) queueMicrotask(() => onLost(error));
     };
+  }
+
+  get isUsable(): boolean {
+    return !this.#closing && !this.scheduler.lost;
   }
 
   checkOpen(): void {

@@ -9,24 +9,30 @@ import type { Region } from './allocation.js';
 import type { Job } from './job.js';
 import type { Progress } from './lane.js';
 import { Operation } from './operation.js';
+import { offsetOfRow, type Rows } from './rows.js';
 import type { Task } from './scheduler.js';
 
 /** Bytes of a caller's array. */
 export interface HostRange extends ByteRange {
   /** What messages call the array. */
   readonly label: string;
-  /** Set while the array's pages are being mapped in the background. */
+  /** Set if only these rows of it are meant. On the device they are packed densely. */
+  readonly rows?: Rows | undefined;
+  /** Set while the bytes must not be touched yet. */
   preparing?: Promise<unknown> | undefined;
 }
 
 /** Enough to keep the bus busy while the next slice is copied. */
 const SLOTS_PER_TRANSFER = 4;
+/** Each row is a call of its own, so a slice of rows is kept short by these. */
+const ROWS_PER_SLICE = 1024;
+const ROW_BYTES_PER_SLICE = 2 * 2 ** 20;
 
 abstract class StagedTransfer extends Operation {
   declare job: Job;
   readonly range: HostRange;
   protected readonly region: Region;
-  protected readonly host: HostAccess;
+  readonly #host: HostAccess;
   /** Bytes that are with the driver. */
   protected position = 0;
   readonly #slots: SlotPool;
@@ -36,9 +42,9 @@ abstract class StagedTransfer extends Operation {
     super(job.lane, job, isUpload ? [] : [region], isUpload ? [region] : []);
     this.region = region;
     this.range = range;
-    this.host = job.lane.scheduler.backend.host;
-    this.#slots = staging.poolFor(range.byteLength);
-    this.isQuick = this.#slots === staging.small;
+    this.#host = job.lane.scheduler.backend.host;
+    this.#slots = staging.poolFor(region.byteLength);
+    this.isQuick = this.#slots === staging.small && !range.rows;
   }
 
   /** Submits at most `bytes` through the slot, and returns how many it did. */
@@ -54,19 +60,42 @@ abstract class StagedTransfer extends Operation {
     }
     this.#slotsHeld++;
     try {
-      const bytes = Math.min(this.#slots.slotSize, this.range.byteLength - this.position);
+      const bytes = Math.min(this.#slots.slotSize, this.region.byteLength - this.position);
       this.position += this.submitSlice(queue, slot, bytes);
     } catch (error) {
       this.releaseSlot(slot);
       throw error;
     }
     if (!this.isQuick) this.lane.flush();
-    return this.position < this.range.byteLength ? 'more' : 'done';
+    return this.position < this.region.byteLength ? 'more' : 'done';
   }
 
   protected releaseSlot(slot: number): void {
     this.#slots.release(slot);
     if (this.#slotsHeld-- === SLOTS_PER_TRANSFER) this.lane.wake();
+  }
+
+  /** Copies some of the bytes from `position` between the array and a slot, and returns how many. */
+  protected copy(
+    direction: 'copyFromArray' | 'copyIntoArray',
+    position: number,
+    bytes: number,
+    slot: number,
+  ): number {
+    const { range } = this;
+    const { rows } = range;
+    if (!rows) return this.#host[direction](bytesOf(range, position, bytes), slot);
+    const most = Math.min(bytes, ROW_BYTES_PER_SLICE, ROWS_PER_SLICE * rows.width);
+    let copied = 0;
+    while (copied < most) {
+      const column = (position + copied) % rows.width;
+      const offset = offsetOfRow(rows, Math.floor((position + copied) / rows.width)) + column;
+      copied += this.#host[direction](
+        bytesOf(range, offset, Math.min(rows.width - column, most - copied)),
+        slot + copied,
+      );
+    }
+    return copied;
   }
 
   #mustWaitToStart(): boolean {
@@ -109,7 +138,7 @@ export class StagedUpload extends StagedTransfer {
   }
 
   protected submitSlice(queue: Queue, slot: number, bytes: number): number {
-    const copied = this.host.copyFromArray(bytesOf(this.range, this.position, bytes), slot);
+    const copied = this.copy('copyFromArray', this.position, bytes, slot);
     queue.upload(this.region.part(this.position, copied), slot);
     this.lane.afterNextMark(() => this.releaseSlot(slot));
     return copied;
@@ -155,8 +184,7 @@ export class StagedDownload extends StagedTransfer implements Task {
     try {
       if (!this.job.failure) {
         const { slot, start, bytes, delivered } = slice;
-        const rest = bytesOf(this.range, start + delivered, bytes - delivered);
-        slice.delivered += this.host.copyIntoArray(rest, slot + delivered);
+        slice.delivered += this.copy('copyIntoArray', start + delivered, bytes - delivered, slot + delivered);
       }
     } catch (error) {
       this.job.fail(error);

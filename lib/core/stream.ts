@@ -2,6 +2,7 @@ import type { Marker, Queue } from '../base/backend.js';
 import { checkOptions, checkSignal, wrongType } from '../base/check.js';
 import { type Releasable, releaseNow, releaseWhenCollected } from '../base/cleanup.js';
 import { disposedError } from '../base/errors.js';
+import { issueCallback } from './callback.js';
 import { orderAfter } from './dependency.js';
 import { rejecting } from './job.js';
 import { type Command, Lane, type Progress } from './lane.js';
@@ -34,6 +35,18 @@ export function resolveWait(
   checkPlacement(method, options, keys);
   const signal = checkSignal(options?.signal);
   return { signal, lane: Stream.laneOf(options?.stream, runtime) ?? runtime.defaultLane };
+}
+
+/** Like `resolveWait`, for a call that borrows a lane unless it is given a stream. */
+export function resolveBorrowing(
+  runtime: Runtime,
+  method: string,
+  options: Wait | undefined,
+  keys = WAIT_KEYS,
+): ReturnType<typeof resolveWait> {
+  const { lane, signal } = resolveWait(runtime, method, options, keys);
+  runtime.checkOpen();
+  return { signal, lane: lane === runtime.defaultLane ? runtime.borrowLane() : lane };
 }
 
 function checkPlacement(method: string, options: unknown, keys: readonly string[]): void {
@@ -69,6 +82,11 @@ export class Stream implements Disposable {
   }
 
   /** @internal */
+  static belongsTo(value: unknown, runtime: Runtime): boolean {
+    return value instanceof Object && #session in value && value.#session.runtime === runtime;
+  }
+
+  /** @internal */
   static ownLane(stream: Stream): Lane {
     stream.#session.runtime.checkUsable();
     return stream.#usableLane();
@@ -97,6 +115,32 @@ export class Stream implements Disposable {
     runtime.checkUsable();
     const { lane, sequence } = Event.stampOf(event, runtime, 'event');
     orderAfter(this.#usableLane(), lane, sequence);
+  }
+
+  /**
+   * Calls a function after the work given so far, and holds later work until it has returned or its promise
+   * has settled. So it must not wait for later work on this stream.
+   */
+  callback<T>(run: () => T | PromiseLike<T>): Promise<T> {
+    return rejecting(() => {
+      if (typeof run !== 'function') throw wrongType('The callback', 'a function', run);
+      this.#session.runtime.checkOpen();
+      return issueCallback(this.#usableLane(), run);
+    });
+  }
+
+  /** The driver's stream, for other native code. It resolves once the work given so far is with the driver. */
+  handle(): Promise<bigint> {
+    return rejecting(() => {
+      const lane = Stream.ownLane(this);
+      return new Promise((resolve, reject) => {
+        const step = (queue: Queue): Progress => {
+          resolve(BigInt(queue.handle));
+          return 'done';
+        };
+        lane.issue({ entries: 0, isQuick: true, isOpenEnded: true, step, fail: reject });
+      });
+    });
   }
 
   /** Work already given still runs. */

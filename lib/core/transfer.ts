@@ -45,13 +45,21 @@ export function rangeOf(array: TypedArray, label: string): HostRange {
 /** Smaller arrays usually come from the heap, whose pages are mapped already. */
 const SMALLEST_PREPARED_ARRAY = 32 * 2 ** 20;
 
-/** Page faults would take most of a download into a large new array, and on the JS thread. */
-export function prepareNewArray(runtime: Runtime, range: HostRange): void {
-  if (range.byteLength < SMALLEST_PREPARED_ARRAY) return;
+/** The same bytes, which no staged copy touches until the promise has settled. */
+export function delayed(range: HostRange, until: Promise<unknown> | undefined): HostRange {
+  if (!until) return range;
+  const held = { ...range };
   const done = () => {
-    range.preparing = undefined;
+    held.preparing = undefined;
   };
-  range.preparing = runtime.backend.host.populate(range.buffer as ArrayBuffer).then(done, done);
+  held.preparing = until.then(done, done);
+  return held;
+}
+
+/** Page faults would take most of a download into a large new array, and on the JS thread. */
+export function prepareNewArray(runtime: Runtime, range: HostRange): HostRange {
+  if (range.byteLength < SMALLEST_PREPARED_ARRAY) return range;
+  return delayed(range, runtime.backend.host.populate(range.buffer as ArrayBuffer));
 }
 
 function reachableRegion(runtime: Runtime, range: HostRange): Region | undefined {

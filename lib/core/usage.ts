@@ -15,6 +15,10 @@ export class Usage implements Fence {
   #used = 0;
   #visitors: Read[] | undefined;
 
+  get isUnused(): boolean {
+    return this.#home === undefined;
+  }
+
   /** Whether the lane's own order is all that any access from it needs. */
   isOnlyOn(lane: Lane): boolean {
     return this.#home === lane && this.#visitors === undefined;

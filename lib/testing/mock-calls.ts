@@ -63,6 +63,8 @@ export function deviceCalls(state: MockState, version: number): WithoutStatus<De
       demand(value !== undefined);
       answer(out, value);
     },
+    cuDeviceCanAccessPeer: (ordinal, peer, out) =>
+      answer(out, Number(state.device(ordinal).hasPeerAccess && state.device(peer).hasPeerAccess)),
     cuDeviceTotalMem: (ordinal, out) => answer(out, state.device(ordinal).totalMemory),
     cuDevicePrimaryCtxGetState: (ordinal, out) => answer(out, 0, state.device(ordinal).retains > 0 ? 1 : 0),
     cuDevicePrimaryCtxRetain(ordinal, out) {
@@ -94,7 +96,7 @@ function memoryCalls(state: MockState) {
     const block = memory.find(address, 0);
     demand(block.address === address && kinds.includes(block.kind), `${block.kind} memory was freed wrongly`);
     if (block.isExposed) state.misuses.push('memory was freed under a live ArrayBuffer');
-    state.checkUnused(device, block, 'memory was freed');
+    state.checkUnused(block, 'memory was freed');
     device.engine.drainNow();
     memory.free(block);
   };
@@ -131,6 +133,31 @@ function memoryCalls(state: MockState) {
     cuMemcpyHtoDAsync: copier(ON_DEVICE, ON_HOST),
     cuMemcpyDtoHAsync: copier(ON_HOST, ON_DEVICE),
     cuMemcpyDtoDAsync: copier(ON_DEVICE, ON_DEVICE),
+    cuMemcpyPeerAsync(device, target, targetContext, source, sourceContext, bytes, stream) {
+      const owner = state.inContext(sourceContext);
+      demand(
+        state.inContext(targetContext) === device && memory.find(source, bytes).device === owner.ordinal,
+        'a peer copy names the wrong context',
+      );
+      demand(owner === device || device.peers.has(owner), 'a peer copy was made without peer access');
+      copier(ON_DEVICE, ON_DEVICE)(device, target, source, bytes, stream);
+    },
+    cuMemcpy2DAsync(device, target, targetPitch, source, sourcePitch, width, height, stream) {
+      demand(width <= Math.min(targetPitch, sourcePitch), 'rows are wider than their pitch');
+      const extent = (pitch: number) => (height - 1) * pitch + width;
+      const uses = [
+        locate(ON_DEVICE, target, extent(targetPitch)),
+        locate(ON_DEVICE, source, extent(sourcePitch)),
+      ];
+      const run = () => {
+        for (let row = 0; row < height; row++) {
+          memory
+            .bytes(target + row * targetPitch, width)
+            .set(memory.bytes(source + row * sourcePitch, width));
+        }
+      };
+      state.submit(device, stream, { uses, run });
+    },
     cuMemsetD8Async: setter(Uint8Array),
     cuMemsetD16Async: setter(Uint16Array),
     cuMemsetD32Async: setter(Uint32Array),
@@ -162,7 +189,9 @@ function streamCalls(state: MockState) {
     },
     cuStreamQuery: (device, stream) => ready(state.get('stream', device, stream).depth === 0),
     cuStreamWaitEvent(device, stream, event) {
-      state.submit(device, stream, { uses: [], after: state.get('event', device, event).recorded });
+      // An event of any context will do.
+      const { recorded } = state.get('event', state.objects.get(event)?.device ?? device, event);
+      state.submit(device, stream, { uses: [], after: recorded });
     },
     cuEventCreate(device, flags, out) {
       const event = { isTimed: !(flags & DISABLE_TIMING), recorded: undefined, watchers: 0 };
@@ -202,7 +231,7 @@ function moduleCalls(state: MockState) {
   return {
     cuModuleUnload(device, handle) {
       const module = state.get('module', device, handle);
-      state.checkUnused(device, module, 'a module was unloaded');
+      state.checkUnused(module, 'a module was unloaded');
       for (const { block } of module.globals.values()) state.memory.free(block);
       for (const owned of [...module.kernels.values(), handle]) state.objects.delete(owned);
     },
@@ -241,6 +270,12 @@ export function contextCalls(state: MockState): InDevice<ContextCalls> {
     cuCtxSetLimit(device, limit, value) {
       demand(limit !== 0 || value <= LARGEST_STACK);
       device.limits[limit] = Math.ceil(value / 16) * 16;
+    },
+    cuCtxEnablePeerAccess(device, peerContext) {
+      const peer = state.inContext(peerContext);
+      demand(device.hasPeerAccess && peer.hasPeerAccess, 'these devices have no peer access');
+      if (device.peers.has(peer)) throw new Refusal('CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED');
+      device.peers.add(peer);
     },
     cuCtxSynchronize: (device) => device.engine.drainNow(),
     ...memoryCalls(state),

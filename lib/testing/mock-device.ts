@@ -9,11 +9,19 @@ export interface MockDeviceSpec {
   computeCapability?: string;
   totalMemory?: number;
   multiprocessors?: number;
+  /** Whether it can read, and be read by, the other devices that have this. */
+  peerAccess?: boolean;
 }
 
 export function checkDeviceSpec(spec: MockDeviceSpec): void {
   checkRecord('Each of devices', spec);
-  checkOptions('a mock device', spec, ['name', 'computeCapability', 'totalMemory', 'multiprocessors']);
+  checkOptions('a mock device', spec, [
+    'name',
+    'computeCapability',
+    'totalMemory',
+    'multiprocessors',
+    'peerAccess',
+  ]);
   const { name = '', computeCapability = '9.0', totalMemory = 1, multiprocessors = 1 } = spec;
   checkText('name', name);
   checkInteger('totalMemory', totalMemory, 1);
@@ -45,6 +53,8 @@ export class MockDevice {
   readonly target: ImageTarget;
   readonly attributes: Readonly<Record<number, number>>;
   readonly engine: MockEngine;
+  readonly hasPeerAccess: boolean;
+  readonly peers = new Set<MockDevice>();
   /** How many times the primary context is retained. */
   retains = 0;
   /** As if another process had taken all free memory. */
@@ -57,6 +67,7 @@ export class MockDevice {
   constructor(ordinal: number, spec: MockDeviceSpec, driverVersion: number, seed: number) {
     const [major = 9, minor = 0] = spec.computeCapability?.split('.').map(Number) ?? [];
     this.ordinal = ordinal;
+    this.hasPeerAccess = spec.peerAccess === true;
     this.name = spec.name ?? 'Mock GPU';
     this.totalMemory = spec.totalMemory ?? 16 * KiB ** 3;
     this.target = { major, minor, driverVersion };
@@ -65,6 +76,8 @@ export class MockDevice {
   }
 
   release(): void {
-    if (--this.retains === 0) this.limits = defaultLimits();
+    if (--this.retains > 0) return;
+    this.limits = defaultLimits();
+    this.peers.clear();
   }
 }

@@ -12,11 +12,21 @@ export interface Work {
   readonly run?: () => unknown;
   state: 'queued' | 'running' | 'done';
   endedAt?: number;
+  /** Wakes the other devices that wait for it. */
+  readonly onDone: (() => void)[];
 }
+
+export type NewWork = Pick<Work, 'uses' | 'after' | 'run'>;
 
 export class MockStream {
   readonly queue = new Fifo<Work>();
   depth = 0;
+}
+
+function end(work: Work): void {
+  work.state = 'done';
+  work.endedAt = performance.now();
+  for (const wake of work.onDone.splice(0)) wake();
 }
 
 /** Runs one device's streams later, a few entries at a time, in a seeded order among the legal ones. */
@@ -39,8 +49,9 @@ export class MockEngine {
     return [...this.streams].every((stream) => stream.depth === 0);
   }
 
-  add(stream: MockStream, work: Omit<Work, 'state'>): Work {
-    const queued: Work = { ...work, state: 'queued' };
+  add(stream: MockStream, work: NewWork): Work {
+    const queued: Work = { ...work, state: 'queued', onDone: [] };
+    work.after?.onDone.push(() => this.#schedule());
     this.streams.add(stream);
     stream.queue.push(queued);
     stream.depth++;
@@ -73,6 +84,8 @@ export class MockEngine {
 
   fail(status: number): void {
     this.fault ||= status;
+    for (const { queue } of this.streams)
+      for (let work = queue.shift(); work; work = queue.shift()) end(work);
     this.streams.clear();
     this.#notify();
   }
@@ -102,8 +115,7 @@ export class MockEngine {
     const work = stream?.queue.first;
     if (!stream || !work) return false;
     const finish = () => {
-      work.state = 'done';
-      work.endedAt = performance.now();
+      end(work);
       stream.queue.shift();
       if (--stream.depth === 0) this.streams.delete(stream);
     };

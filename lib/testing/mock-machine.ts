@@ -1,6 +1,5 @@
 import { devNull } from 'node:os';
 import { CudaPlatform } from '../backends/cuda/platform.js';
-import type { CudaQueue } from '../backends/cuda/queue.js';
 import { checkInteger, checkOptions, checkText, formatBytes, wrongType } from '../base/check.js';
 import { ignore } from '../base/cleanup.js';
 import type { DeviceInfo } from '../base/description.js';
@@ -107,7 +106,7 @@ export class MockMachine {
       isQuick: true,
       isOpenEnded: true,
       step: (queue) => {
-        this.#addon.state.submit(gpu, (queue as CudaQueue).handle, { uses: [], run: () => released });
+        this.#addon.state.submit(gpu, queue.handle, { uses: [], run: () => released });
         return 'done';
       },
       fail: ignore,

@@ -1,6 +1,6 @@
 import type { KernelLayout } from '../base/signature.js';
 import type { MockDevice } from './mock-device.js';
-import type { MockStream, Work } from './mock-engine.js';
+import type { MockStream, NewWork, Work } from './mock-engine.js';
 import type { KernelDefinition } from './mock-kernels.js';
 import { type MockBlock, MockMemory } from './mock-memory.js';
 import { Refusal } from './mock-status.js';
@@ -76,7 +76,7 @@ export class MockState {
     throw new Refusal('CUDA_ERROR_INVALID_HANDLE', `the ${kind} is not a live one of this context`);
   }
 
-  submit(device: MockDevice, handle: number, work: Omit<Work, 'state'>): Work {
+  submit(device: MockDevice, handle: number, work: NewWork): Work {
     const stream = this.get('stream', device, handle);
     if (device.lockedBy) this.misuses.push(`work was submitted during ${device.lockedBy}, which would block`);
     if (stream.depth >= QUEUE_DEPTH)
@@ -84,8 +84,9 @@ export class MockState {
     return device.engine.add(stream, work);
   }
 
-  checkUnused(device: MockDevice, resource: object, what: string): void {
-    if (device.engine.isUsing(resource)) this.misuses.push(`${what} while pending work was using it`);
+  checkUnused(resource: object, what: string): void {
+    if (this.devices.some(({ engine }) => engine.isUsing(resource)))
+      this.misuses.push(`${what} while pending work was using it`);
   }
 
   /** What is still allocated. A faulted context cannot free anything, so it is left out. */

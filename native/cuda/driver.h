@@ -30,6 +30,7 @@ constexpr int kNotSupported = 801;
   X(cuDeviceGetCount, "cuDeviceGetCount", true, int*) \
   X(cuDeviceGet, "cuDeviceGet", true, int*, int) \
   X(cuDeviceGetAttribute, "cuDeviceGetAttribute", true, int*, int, int) \
+  X(cuDeviceCanAccessPeer, "cuDeviceCanAccessPeer", true, int*, int, int) \
   X(cuDeviceTotalMem, "cuDeviceTotalMem_v2", true, size_t*, int) \
   X(cuDevicePrimaryCtxGetState, "cuDevicePrimaryCtxGetState", true, int, unsigned*, int*) \
   X(cuDevicePrimaryCtxRetain, "cuDevicePrimaryCtxRetain", true, Handle*, int) \
@@ -39,6 +40,7 @@ constexpr int kNotSupported = 801;
   X(cuCtxGetLimit, "cuCtxGetLimit", true, size_t*, int) \
   X(cuCtxSetLimit, "cuCtxSetLimit", true, int, size_t) \
   X(cuCtxSynchronize, "cuCtxSynchronize", true, void) \
+  X(cuCtxEnablePeerAccess, "cuCtxEnablePeerAccess", true, Handle, unsigned) \
   X(cuMemGetInfo, "cuMemGetInfo_v2", true, size_t*, size_t*) \
   X(cuMemAlloc, "cuMemAlloc_v2", true, Handle*, size_t) \
   X(cuMemAllocManaged, "cuMemAllocManaged", true, Handle*, size_t, unsigned) \
@@ -48,6 +50,7 @@ constexpr int kNotSupported = 801;
   X(cuMemcpyHtoDAsync, "cuMemcpyHtoDAsync_v2", true, Handle, Handle, size_t, Handle) \
   X(cuMemcpyDtoHAsync, "cuMemcpyDtoHAsync_v2", true, Handle, Handle, size_t, Handle) \
   X(cuMemcpyDtoDAsync, "cuMemcpyDtoDAsync_v2", true, Handle, Handle, size_t, Handle) \
+  X(cuMemcpyPeerAsync, "cuMemcpyPeerAsync", true, Handle, Handle, Handle, Handle, size_t, Handle) \
   X(cuMemsetD8Async, "cuMemsetD8Async", true, Handle, unsigned char, size_t, Handle) \
   X(cuMemsetD16Async, "cuMemsetD16Async", true, Handle, unsigned short, size_t, Handle) \
   X(cuMemsetD32Async, "cuMemsetD32Async", true, Handle, unsigned, size_t, Handle) \
@@ -78,6 +81,7 @@ constexpr int kNotSupported = 801;
   X(cuCtxSetCurrent, "cuCtxSetCurrent", true, Handle) \
   X(cuDeviceGetName, "cuDeviceGetName", true, char*, int, int) \
   X(cuDeviceGetUuid, "cuDeviceGetUuid_v2", false, char*, int) \
+  X(cuMemcpy2DAsync, "cuMemcpy2DAsync_v2", true, const void*, Handle) \
   X(cuLaunchKernel, "cuLaunchKernel", true, \
     Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**) \
   X(cuModuleEnumerateFunctions, "cuModuleEnumerateFunctions", false, Handle*, unsigned, Handle) \

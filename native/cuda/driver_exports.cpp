@@ -45,6 +45,31 @@ Napi::Value EnumerateFunctions(const Napi::CallbackInfo& info) {
   return ToNumber(info.Env(), status);
 }
 
+// One side of a CUDA_MEMCPY2D.
+struct PitchedMemory {
+  static constexpr int kOnDevice = 2;
+  PitchedMemory(Handle address, size_t pitch) : address(address), pitch(pitch) {}
+
+  size_t x = 0, y = 0;
+  int memory_type = kOnDevice;
+  void* host = nullptr;
+  Handle address;
+  Handle array = 0;
+  size_t pitch;
+};
+
+int CopyRows(Handle target, size_t target_pitch, Handle source, size_t source_pitch, size_t width,
+             size_t height, Handle stream) {
+  struct {
+    PitchedMemory source, target;
+    size_t width, height;
+  } copy{{source, source_pitch}, {target, target_pitch}, width, height};
+  static_assert(sizeof copy == 128);
+  return cuMemcpy2DAsync(&copy, stream);
+}
+
+auto* copy_rows = &CopyRows;
+
 // Mirrors lib/base/launch-packet.ts. The kernel's packed arguments follow it.
 struct LaunchHeader {
   double context, function, stream, grid[3], block[3], shared_bytes, argument_bytes;
@@ -114,6 +139,7 @@ Napi::Object ExportDriver(Napi::Env env) {
 
   driver["background"] = background;
   driver["open"] = Napi::Function::New<Open>(env);
+  driver["cuMemcpy2DAsync"] = Napi::Function::New<Binding<InContext, copy_rows>::Now>(env);
   driver["cuDeviceGetName"] = Napi::Function::New<GetName>(env);
   driver["cuDeviceGetUuid"] = Napi::Function::New<GetUuid>(env);
   driver["cuModuleEnumerateFunctions"] = Napi::Function::New<EnumerateFunctions>(env);

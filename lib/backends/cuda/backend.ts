@@ -18,6 +18,7 @@ import type { CudaCompiler } from './compiler.js';
 import type { Context } from './context.js';
 import type { GrantedLimits } from './context-limits.js';
 import { Events } from './events.js';
+import { reaches } from './peers.js';
 import { loadImages, loadProgram } from './program.js';
 import { CudaQueue, type QueueParts } from './queue.js';
 import { OUT_OF_MEMORY } from './status.js';
@@ -69,6 +70,18 @@ export class CudaBackend implements Backend, QueueParts {
 
   get accepting(): boolean {
     return this.context.isAccepting;
+  }
+
+  get handles(): Backend['handles'] {
+    return { context: this.context.handle, device: this.context.facts.handle };
+  }
+
+  reaches(owner: Backend): boolean {
+    return (
+      owner instanceof CudaBackend &&
+      owner.context.calls.launcher === this.context.calls.launcher &&
+      reaches(this.context, owner.context)
+    );
   }
 
   /** Makes now what would otherwise have to wait for the first kernels. */

@@ -18,9 +18,12 @@ export class Context {
   handle = 0;
   /** Whether somebody else was using the context when this thread retained it. */
   isBorrowed = false;
+  /** Changes each time that the context is retained anew. */
+  tenure = {};
   isAccepting = true;
   lost: OffloadError | undefined;
   #holders = 0;
+  #kept: Promise<void> | undefined;
   #lastExclusive: Promise<unknown> = Promise.resolve();
 
   constructor(calls: CudaCalls, facts: DeviceFacts) {
@@ -83,6 +86,7 @@ export class Context {
         });
         this.isBorrowed = state[1] === 1;
         this.handle = context[0] as number;
+        this.tenure = {};
       }
       this.#holders++;
     });
@@ -93,7 +97,13 @@ export class Context {
     this.#holders++;
   }
 
+  /** Delays any release until the work has settled. */
+  keepUntil(work: Promise<unknown>): void {
+    this.#kept = Promise.allSettled([this.#kept, work]).then(ignore);
+  }
+
   async release(): Promise<void> {
+    await this.#kept;
     if (this.#holders > 1) {
       this.#holders--;
       return;

@@ -1,10 +1,10 @@
-import type { BackendKernel, Marker, Queue, Span } from '../../base/backend.js';
+import type { Backend, BackendKernel, Marker, Queue, Span } from '../../base/backend.js';
 import type { LaunchPacket } from '../../base/launch-packet.js';
 import type { HandlePool } from '../../memory/handle-pool.js';
 import type { Context } from './context.js';
 import type { CudaMarker, Events } from './events.js';
 import type { CudaKernel } from './kernel.js';
-import { NOT_READY } from './status.js';
+import { INVALID_VALUE, NOT_READY } from './status.js';
 import type { WordCopy } from './word-copy.js';
 
 export interface QueueParts {
@@ -47,6 +47,39 @@ export class CudaQueue implements Queue {
 
   copy(target: Span, source: Span): void {
     this.#copy('cuMemcpyDtoDAsync', addressOf(target), addressOf(source), source.byteLength);
+  }
+
+  copyRows(target: Span, targetPitch: number, source: Span, sourcePitch: number, count: number): boolean {
+    const { calls, handle, facts } = this.#context;
+    if (Math.max(targetPitch, sourcePitch) > Number(facts.info.properties.maxPitch ?? 0)) return false;
+    const status = calls.cuMemcpy2DAsync(
+      handle,
+      addressOf(target),
+      targetPitch,
+      addressOf(source),
+      sourcePitch,
+      source.byteLength,
+      count,
+      this.handle,
+    );
+    // The driver may refuse pitches that it did not choose itself.
+    if (status === INVALID_VALUE) return false;
+    this.#context.check('cuMemcpy2DAsync', status);
+    return true;
+  }
+
+  copyFromPeer(target: Span, source: Span, owner: Backend): void {
+    const { calls, handle } = this.#context;
+    const status = calls.cuMemcpyPeerAsync(
+      handle,
+      addressOf(target),
+      handle,
+      addressOf(source),
+      owner.handles.context,
+      source.byteLength,
+      this.handle,
+    );
+    this.#context.check('cuMemcpyPeerAsync', status);
   }
 
   fill(target: Span, pattern: DataView): void {

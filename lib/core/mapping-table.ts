@@ -1,0 +1,84 @@
+import { releaseNow, releaseWhenCollected } from '../base/cleanup.js';
+import { disposedError, OffloadError } from '../base/errors.js';
+import { RangeTable } from '../memory/range-table.js';
+import type { Region } from './allocation.js';
+import type { HostRange } from './staged-transfer.js';
+
+/** OpenMP's two counts: `held` for `map`, which `exit` cannot undo, and `entered` for `enter`. */
+export type Count = 'held' | 'entered';
+
+/** Bytes of an ArrayBuffer that have a copy on the device. */
+export interface Entry extends Record<Count, number> {
+  readonly start: number;
+  readonly end: number;
+  readonly region: Region;
+  /** The buffer that it was associated with. Such an entry owns no memory, and only its owner removes it. */
+  readonly associate?: object;
+}
+
+/** One device's mapped arrays. An array that is collected gives its memory back. */
+export class MappingTable {
+  readonly #entries = new RangeTable<Entry>();
+  /** By ArrayBuffer, the end of the last copies into it. */
+  readonly #arrivals = new WeakMap<ArrayBufferLike, Promise<unknown>>();
+
+  contains(range: HostRange): boolean {
+    const entry = this.#entries.overlapping(range);
+    return entry !== undefined && covers(entry, range);
+  }
+
+  /** The entry that holds the range, if any. One that holds only a part of it is an error. */
+  find(range: HostRange, mustBePresent = false): Entry | undefined {
+    const entry = this.#entries.overlapping(range);
+    if (!entry && mustBePresent) throw new OffloadError('NOT_FOUND', `${range.label} is not mapped`);
+    if (entry && !covers(entry, range)) {
+      throw new RangeError(
+        `${range.label} (bytes ${range.byteOffset} to ${range.byteOffset + range.byteLength} of its ArrayBuffer) ` +
+          `lies only partly in a mapping (bytes ${entry.start} to ${entry.end}), which cannot be extended`,
+      );
+    }
+    return entry;
+  }
+
+  /** The device's copy of a range that the entry holds. */
+  regionOf(entry: Entry, range: HostRange): Region {
+    if (entry.region.allocation.isDisposed) throw disposedError(`The device copy of ${range.label}`);
+    return entry.region.part(range.byteOffset - entry.start, range.byteLength);
+  }
+
+  add(range: HostRange, region: Region, associate?: object): Entry {
+    const start = range.byteOffset;
+    const entry = {
+      start,
+      end: start + range.byteLength,
+      region,
+      held: 0,
+      entered: 0,
+      ...(associate && { associate }),
+    };
+    this.#entries.add(range.buffer, entry);
+    if (!associate) releaseWhenCollected(entry, region.allocation);
+    return entry;
+  }
+
+  /** Harmless when repeated. */
+  remove(buffer: ArrayBufferLike, entry: Entry): void {
+    if (this.#entries.remove(buffer, entry) && !entry.associate) releaseNow(entry.region.allocation);
+  }
+
+  /** Copies run on different lanes, so one that follows a copy into the same ArrayBuffer waits for this. */
+  arrivalAt(buffer: ArrayBufferLike): Promise<unknown> | undefined {
+    return this.#arrivals.get(buffer);
+  }
+
+  noteArrival(buffer: ArrayBufferLike, ended: Promise<unknown>): void {
+    const arrival = Promise.all([this.#arrivals.get(buffer), ended]).then(() => {
+      if (this.#arrivals.get(buffer) === arrival) this.#arrivals.delete(buffer);
+    });
+    this.#arrivals.set(buffer, arrival);
+  }
+}
+
+function covers(entry: Entry, range: HostRange): boolean {
+  return entry.start <= range.byteOffset && range.byteOffset + range.byteLength <= entry.end;
+}

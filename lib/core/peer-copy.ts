@@ -1,0 +1,84 @@
+// Copies between two opens, of one device or of any two. Each side's lanes order its own half.
+
+import type { Backend, Queue } from '../base/backend.js';
+import type { Region } from './allocation.js';
+import { orderAfter } from './dependency.js';
+import { Job } from './job.js';
+import type { Lane, Progress } from './lane.js';
+import { Operation, Touch } from './operation.js';
+import type { Runtime } from './runtime.js';
+import { delayed, issueDownload, issueUpload } from './transfer.js';
+
+export interface PeerSide {
+  readonly runtime: Runtime;
+  readonly lane: Lane;
+  readonly region: Region;
+}
+
+/** A staged copy holds two of these in host memory, whatever its size. */
+const CHUNK_BYTES = 32 * 2 ** 20;
+
+class DirectCopy extends Operation {
+  readonly #source: PeerSide;
+  readonly #checked: Touch;
+
+  constructor(target: PeerSide, source: PeerSide, checked: Touch) {
+    super(target.lane, undefined, [], [target.region]);
+    this.#source = source;
+    this.#checked = checked;
+  }
+
+  protected submit(queue: Queue): Progress {
+    const { runtime, region } = this.#source;
+    const failure = runtime.scheduler.lost ?? this.#checked.error;
+    if (failure !== undefined) this.fail(failure);
+    else queue.copyFromPeer?.(this.writes[0] as Region, region, runtime.backend);
+    return 'done';
+  }
+}
+
+function copyDirectly(target: PeerSide, source: PeerSide): void {
+  const checked = new Touch(source.lane, undefined, source.region);
+  checked.issue();
+  orderAfter(target.lane, source.lane, source.lane.issued);
+  new DirectCopy(target, source, checked).issue();
+  // The source counts as being read until the other device is done.
+  orderAfter(source.lane, target.lane, target.lane.issued);
+  new Touch(source.lane, undefined, source.region).issue();
+}
+
+function copyThroughHost(target: PeerSide, source: PeerSide): void {
+  const total = source.region.byteLength;
+  const buffers: ArrayBuffer[] = [];
+  const emptied: Promise<void>[] = [];
+  for (let start = 0, turn = 0; start < total; start += CHUNK_BYTES, turn = 1 - turn) {
+    const byteLength = Math.min(CHUNK_BYTES, total - start);
+    const buffer = buffers[turn] ?? new ArrayBuffer(byteLength);
+    buffers[turn] = buffer;
+    const range = { buffer, byteOffset: 0, byteLength, label: 'A staged copy' };
+
+    const filled = Job.start(source.lane, undefined, (job) => {
+      issueDownload(
+        source.runtime,
+        job,
+        source.region.part(start, byteLength),
+        delayed(range, emptied[turn]),
+      );
+      job.seal();
+    });
+    let failTarget = (_error: unknown) => {};
+    const arrived = filled.catch((error) => failTarget(error));
+    void Job.start(target.lane, undefined, (job) => {
+      failTarget = (error) => job.fail(error);
+      issueUpload(target.runtime, job, target.region.part(start, byteLength), delayed(range, arrived));
+      job.seal();
+    });
+    emptied[turn] = target.lane.finished();
+  }
+}
+
+export function copyBetweenDevices(target: PeerSide, source: PeerSide): void {
+  const reader: Backend = target.runtime.backend;
+  if (reader.reaches?.(source.runtime.backend)) copyDirectly(target, source);
+  else copyThroughHost(target, source);
+}

@@ -1,0 +1,84 @@
+import type { Block } from '../memory/block-cache.js';
+import { PooledAllocation } from './allocation.js';
+import type { Job } from './job.js';
+import type { Command, Progress } from './lane.js';
+import type { Runtime } from './runtime.js';
+import type { Usage } from './usage.js';
+
+/** Keeps a job's place in its lane while the pool finds it memory. */
+class AwaitMemory implements Command {
+  readonly entries = 0;
+  readonly isQuick = true;
+  readonly isOpenEnded = false;
+  isGranted = false;
+  readonly #job: Job;
+
+  constructor(job: Job) {
+    this.#job = job;
+  }
+
+  step(): Progress {
+    return this.isGranted || this.#job.failure ? 'done' : 'stalled';
+  }
+
+  fail(error: unknown): void {
+    this.#job.fail(error);
+  }
+}
+
+/**
+ * Issues commands at once, whether or not their allocations can have memory yet. The first use of each
+ * allocation must be a write among these commands.
+ */
+export function issueWithMemory<T>(
+  runtime: Runtime,
+  job: Job,
+  allocations: readonly PooledAllocation[],
+  isTransient: boolean,
+  issue: () => T,
+): T {
+  const { lane } = job;
+  const sizes = allocations.map((allocation) => allocation.byteLength);
+  const grant = (blocks: Block<Usage>[]) => {
+    for (const [index, block] of blocks.entries()) allocations[index]?.grant(block);
+  };
+  const cached = runtime.reservations.tryNow(sizes, lane.follows);
+  if (cached) {
+    grant(cached);
+    return issue();
+  }
+
+  const before = lane.issued;
+  const wait = new AwaitMemory(job);
+  lane.issue(wait);
+  const result = issue();
+  runtime.reserve(job, {
+    sizes,
+    isTransient,
+    isUsable: (usage) => usage.precedes(lane, before),
+    grant: (blocks) => {
+      grant(blocks);
+      wait.isGranted = true;
+      lane.wake();
+    },
+  });
+  return result;
+}
+
+/**
+ * Gives `issue` an allocation of each size. They go back to the pool as soon as the commands are issued,
+ * behind those commands' fence, so the lane's next job can have the same memory without waiting.
+ */
+export function withScratch<T>(
+  runtime: Runtime,
+  job: Job,
+  sizes: readonly number[],
+  issue: (scratch: PooledAllocation[]) => T,
+): T {
+  const scratch = sizes.map((bytes) => new PooledAllocation(runtime.pool, bytes));
+  try {
+    return issueWithMemory(runtime, job, scratch, true, () => issue(scratch));
+  } finally {
+    for (const allocation of scratch) allocation.release();
+  }
+}

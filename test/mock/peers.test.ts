@@ -1,0 +1,64 @@
+import { describe, expect, it } from 'vitest';
+import { mockDevice } from '../support/mock.js';
+import { expectError, iota, turns } from '../support/values.js';
+
+async function twoDevices(peerAccess) {
+  const device = await mockDevice({}, { devices: [{ peerAccess }, { peerAccess }] });
+  const other = await device.open('cuda:1');
+  const copy = async (value) => {
+    const [source, target] = [device.gpu.alloc('i32', 2), other.alloc('i32', 2)];
+    device.module.kernel('delay').launch({ threads: 1 }, 5);
+    source.fill(value);
+    source.copyTo(target);
+    source.fill(0);
+    return (await target.read())[1];
+  };
+  return { ...device, other, copy };
+}
+
+describe.each([true, false])('copyTo, with peer access %s', (peerAccess) => {
+  it('asks once for each pair, and gives the same result', async () => {
+    const { copy, count } = await twoDevices(peerAccess);
+    expect([await copy(1), await copy(2), await copy(3)]).toEqual([1, 2, 3]);
+    const calls = ['cuDeviceCanAccessPeer', 'cuCtxEnablePeerAccess', 'cuMemcpyPeerAsync'].map(count);
+    expect(calls).toEqual(peerAccess ? [1, 1, 2] : [1, 0, 0]);
+  });
+
+  it('passes on a failure of its source', async () => {
+    const { gpu, other, copy, mock } = await twoDevices(peerAccess);
+    await copy(1);
+    const [source, target] = [gpu.alloc('i32', 2), other.alloc('i32', 2)];
+    mock.failNext('cuMemcpyHtoDAsync');
+    const error = await expectError(source.write(iota(2)), 'DRIVER_ERROR');
+    source.copyTo(target);
+    await expect(target.read()).rejects.toBe(error);
+    await expect(other.synchronize()).rejects.toBe(error);
+  });
+
+  it('keeps its source until the other device has it', async () => {
+    const { gpu, other, copy, mock } = await twoDevices(peerAccess);
+    await copy(1);
+    const [source, target] = [await gpu.upload(iota(2)), other.alloc('i32', 2)];
+    const resume = mock.state.devices[1].engine.pause();
+    source.copyTo(target);
+    const closed = gpu.close();
+    await turns(50);
+    resume();
+    await closed;
+    expect(await target.read()).toEqual(iota(2));
+  });
+});
+
+it('takes peer access that another library enabled as a yes', async () => {
+  const { copy, count, mock } = await twoDevices(true);
+  mock.state.devices[1].peers.add(mock.state.devices[0]);
+  expect([await copy(1), await copy(2), count('cuMemcpyPeerAsync')]).toEqual([1, 2, 1]);
+});
+
+it('copies rows one by one when the driver refuses their pitch', async () => {
+  const { gpu, mock } = await mockDevice();
+  const [source, target] = [await gpu.upload(iota(6)), gpu.alloc('i32', 3)];
+  mock.failNext('cuMemcpy2DAsync', 'CUDA_ERROR_INVALID_VALUE');
+  await gpu.copyRect({ from: { data: source, width: 2 }, to: { data: target, width: 1 }, size: [1, 3] });
+  expect([...(await target.read())]).toEqual([0, 2, 4]);
+});
