@@ -60,6 +60,18 @@ interface CommonCalls extends Queries {
     bytes: number,
     out: Out,
   ): Status;
+  clEnqueueCopyBufferRect(
+    queue: number,
+    source: number,
+    target: number,
+    from: number,
+    to: number,
+    sourcePitch: number,
+    targetPitch: number,
+    width: number,
+    height: number,
+    out: Out,
+  ): Status;
   /** The pattern is the first bytes of two 32-bit words. */
   clEnqueueFillBuffer(
     queue: number,

@@ -71,6 +71,13 @@ int Copy(Handle queue, Handle source, Handle target, size_t from, size_t to, siz
   return clEnqueueCopyBuffer(queue, source, target, from, to, bytes, 0, nullptr, event);
 }
 
+int CopyRows(Handle queue, Handle source, Handle target, size_t from, size_t to, size_t source_pitch,
+             size_t target_pitch, size_t width, size_t height, Handle* event) {
+  const size_t source_origin[] = {from, 0, 0}, target_origin[] = {to, 0, 0}, region[] = {width, height, 1};
+  return clEnqueueCopyBufferRect(queue, source, target, source_origin, target_origin, region, source_pitch, 0,
+                                 target_pitch, 0, 0, nullptr, event);
+}
+
 int Fill(Handle queue, Handle buffer, uint32_t low, uint32_t high, size_t pattern_bytes, size_t offset,
          size_t bytes, Handle* event) {
   const uint32_t pattern[] = {low, high};
@@ -143,6 +150,7 @@ Napi::Object ExportOpenCl(Napi::Env env) {
   Export<pointer_to<Write>>(calls, background, "clEnqueueWriteBuffer");
   Export<pointer_to<Read>>(calls, background, "clEnqueueReadBuffer");
   Export<pointer_to<Copy>>(calls, background, "clEnqueueCopyBuffer");
+  Export<pointer_to<CopyRows>>(calls, background, "clEnqueueCopyBufferRect");
   Export<pointer_to<Fill>>(calls, background, "clEnqueueFillBuffer");
   Export<pointer_to<Mark>>(calls, background, "clEnqueueMarkerWithWaitList");
   Export<pointer_to<Barrier>>(calls, background, "clEnqueueBarrierWithWaitList");

@@ -48,6 +48,8 @@ constexpr int kInvalidOperation = -59;
   X(clEnqueueWriteBuffer, int, Handle, Handle, uint32_t, size_t, size_t, Handle, OPENCL_EVENTS)            \
   X(clEnqueueReadBuffer, int, Handle, Handle, uint32_t, size_t, size_t, Handle, OPENCL_EVENTS)             \
   X(clEnqueueCopyBuffer, int, Handle, Handle, Handle, size_t, size_t, size_t, OPENCL_EVENTS)               \
+  X(clEnqueueCopyBufferRect, int, Handle, Handle, Handle, const size_t*, const size_t*, const size_t*,     \
+    size_t, size_t, size_t, size_t, OPENCL_EVENTS)                                                         \
   X(clEnqueueFillBuffer, int, Handle, Handle, const void*, size_t, size_t, size_t, OPENCL_EVENTS)          \
   X(clEnqueueMapBuffer, Handle, Handle, Handle, uint32_t, uint64_t, size_t, size_t, OPENCL_EVENTS, int*)   \
   X(clEnqueueUnmapMemObject, int, Handle, Handle, Handle, OPENCL_EVENTS)                                   \

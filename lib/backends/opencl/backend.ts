@@ -54,6 +54,10 @@ export class OpenClBackend extends Buffers implements Backend, QueueParts {
     this.#liftExitGuard = context.facts.isPocl ? guardExit(this.events) : undefined;
   }
 
+  get handles(): Backend['handles'] {
+    return { context: this.context.handle, device: this.context.facts.handle };
+  }
+
   observe(observer: BackendObserver): void {
     this.context.observer = observer;
   }

@@ -5,7 +5,7 @@ import type { HandlePool } from '../../memory/handle-pool.js';
 import type { Context } from './context.js';
 import { CommandEvent } from './event.js';
 import type { OpenClKernel } from './kernel.js';
-import { type Circumstances, SUCCESS } from './status.js';
+import { type Circumstances, INVALID_VALUE, SUCCESS } from './status.js';
 import { StandIns, type View } from './views.js';
 
 export interface QueueParts {
@@ -17,9 +17,10 @@ export interface QueueParts {
 
 /** An in-order cl_command_queue. The event of its latest command marks its end, at the cost of no command. */
 export class OpenClQueue implements Queue {
+  /** The cl_command_queue. */
+  readonly handle: number;
   readonly #parts: QueueParts;
   readonly #context: Context;
-  readonly #handle: number;
   /** Where each command's event arrives. */
   readonly #out: number[] = [];
   #latest: CommandEvent | undefined;
@@ -29,7 +30,7 @@ export class OpenClQueue implements Queue {
   constructor(parts: QueueParts, handle: number) {
     this.#parts = parts;
     this.#context = parts.context;
-    this.#handle = handle;
+    this.handle = handle;
   }
 
   upload(target: Span, address: number): void {
@@ -42,7 +43,7 @@ export class OpenClQueue implements Queue {
 
   copy(target: Span, source: Span): void {
     const status = this.#context.calls.clEnqueueCopyBuffer(
-      this.#handle,
+      this.handle,
       source.memory,
       target.memory,
       source.offset,
@@ -54,6 +55,28 @@ export class OpenClQueue implements Queue {
     this.#flush();
   }
 
+  copyRows(target: Span, targetPitch: number, source: Span, sourcePitch: number, count: number): boolean {
+    // Within one buffer, OpenCL takes only equal pitches.
+    if (target.memory === source.memory && targetPitch !== sourcePitch) return false;
+    const status = this.#context.calls.clEnqueueCopyBufferRect(
+      this.handle,
+      source.memory,
+      target.memory,
+      source.offset,
+      target.offset,
+      sourcePitch,
+      targetPitch,
+      source.byteLength,
+      count,
+      this.#out,
+    );
+    // Some drivers want the last row to have its whole pitch.
+    if (status === INVALID_VALUE) return false;
+    this.#enqueued('clEnqueueCopyBufferRect', status);
+    this.#flush();
+    return true;
+  }
+
   fill({ memory, offset, byteLength }: Span, pattern: DataView): void {
     if (byteLength === 0) return;
     const size = pattern.byteLength;
@@ -61,7 +84,7 @@ export class OpenClQueue implements Queue {
       size >= 4 ? pattern.getUint32(0, true) : size === 2 ? pattern.getUint16(0, true) : pattern.getUint8(0);
     const high = size === 8 ? pattern.getUint32(4, true) : 0;
     const status = this.#context.calls.clEnqueueFillBuffer(
-      this.#handle,
+      this.handle,
       memory,
       low,
       high,
@@ -81,7 +104,7 @@ export class OpenClQueue implements Queue {
     const results = views && this.#standIn(views, buffers);
     kernel.setArguments(packet, buffers);
     packet.header[KERNEL] = kernel.handle;
-    packet.header[QUEUE] = this.#handle;
+    packet.header[QUEUE] = this.handle;
     const status = this.#context.calls.clEnqueueNDRangeKernel(packet.bytes, this.#out);
     this.#enqueued('clEnqueueNDRangeKernel', status, kernel.launching);
     for (const [view, temporary] of results ?? []) this.copy(view, temporary);
@@ -90,7 +113,7 @@ export class OpenClQueue implements Queue {
 
   mark(timed: boolean): Marker {
     if (timed || !this.#latest) {
-      const status = this.#context.calls.clEnqueueMarkerWithWaitList(this.#handle, this.#out);
+      const status = this.#context.calls.clEnqueueMarkerWithWaitList(this.handle, this.#out);
       this.#enqueued('clEnqueueMarkerWithWaitList', status);
     }
     this.#settle();
@@ -99,7 +122,7 @@ export class OpenClQueue implements Queue {
 
   waitFor(marker: Marker): void {
     const awaited = (marker as CommandEvent).handle;
-    const status = this.#context.calls.clEnqueueBarrierWithWaitList(this.#handle, awaited, this.#out);
+    const status = this.#context.calls.clEnqueueBarrierWithWaitList(this.handle, awaited, this.#out);
     this.#enqueued('clEnqueueBarrierWithWaitList', status);
   }
 
@@ -113,7 +136,7 @@ export class OpenClQueue implements Queue {
     this.#latest?.release();
     this.#standIns = undefined;
     this.#latest = undefined;
-    this.#parts.queues.release(this.#handle);
+    this.#parts.queues.release(this.handle);
   }
 
   /** Replaces the views' entries in `buffers`, and returns the copies to make after the kernel. */
@@ -143,7 +166,7 @@ export class OpenClQueue implements Queue {
     const { memory, offset, byteLength } = span;
     this.#enqueued(
       call,
-      this.#context.calls[call](this.#handle, memory, offset, byteLength, address, this.#out),
+      this.#context.calls[call](this.handle, memory, offset, byteLength, address, this.#out),
     );
   }
 
@@ -170,7 +193,7 @@ export class OpenClQueue implements Queue {
   #flush(): void {
     if (!this.#needsFlush) return;
     this.#needsFlush = false;
-    const status = this.#context.calls.clFlush(this.#handle);
+    const status = this.#context.calls.clFlush(this.handle);
     if (status !== SUCCESS) throw this.#context.lose('clFlush', status);
   }
 }

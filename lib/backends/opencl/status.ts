@@ -2,6 +2,7 @@ import type { Status } from '../../addon/opencl.js';
 import { type ErrorCode, OffloadError } from '../../base/errors.js';
 
 export const SUCCESS = 0;
+export const INVALID_VALUE = -30;
 export const COMPILER_NOT_AVAILABLE = -3;
 export const ALLOCATION_FAILURE = -4;
 export const OUT_OF_RESOURCES = -5;
