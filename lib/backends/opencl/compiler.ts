@@ -9,9 +9,9 @@ import { asNumbers } from './answers.js';
 import { buildBinary } from './binary.js';
 import type { Context } from './context.js';
 import { WorkGroup, workGroupInfo } from './kernel.js';
-import { ProgramObject } from './program.js';
+import { ProgramObject, type TypeResolver } from './program.js';
 import type { OpenClLayout } from './signatures.js';
-import { type PreparedSource, prepareSource, withSourceText } from './source.js';
+import { type PreparedSource, prepareSource, type SourceText, withSourceText } from './source.js';
 import { COMPILER_NOT_AVAILABLE, SUCCESS, statusName } from './status.js';
 import { probeSource, type Question, readProbes, type TypeFacts } from './types.js';
 
@@ -19,6 +19,19 @@ import { probeSource, type Question, readProbes, type TypeFacts } from './types.
 const METADATA_VERSION = 1;
 const ERRORS_SHOWN = 3;
 const MAX_LINE_LENGTH = 1000;
+
+const ARGUMENT_INFO = '-cl-kernel-arg-info';
+
+// For a kernel with no parameters, NVIDIA's compiler writes argument info that its own assembler refuses.
+// The info then comes from a copy in which such kernels have one parameter.
+const EMPTY_INFO_FAULT = /^ptxas .*Parsing error near '\}'/m;
+const EMPTY_PARAMETERS = /(\b(?:__)?kernel\b[^;{}]{0,500}?\(\s*)(?:void\s*)?(\)\s*[{;])/g;
+const PADDING = 'gpu_offload_padding';
+
+interface Built {
+  readonly program: ProgramObject;
+  readonly log: string;
+}
 
 /** A binary need not keep its argument info, so the layouts are cached beside it. */
 interface Metadata {
@@ -105,24 +118,62 @@ export class OpenClCompiler {
   }
 
   #build(source: PreparedSource, key: CacheKey | undefined): Promise<Program> {
-    const { options, tree, label } = source;
     return withSourceText(source, async (text) => {
-      const program = await ProgramObject.fromSource(this.#context, text);
+      let isResolved = true;
+      const { program, layouts, log } = await this.#buildWithLayouts(source, text, async (questions) => {
+        const answers = await this.#probe(text.text, source.options, questions);
+        isResolved = answers.size === questions.length;
+        return answers;
+      });
       return program.releaseOnFailure(async () => {
-        const built = await program.build(options);
-        const log = withRealNames(built.log, tree);
-        if (built.status !== SUCCESS) throw this.#context.lost ?? compileError(built.status, log, label);
-        let isResolved = true;
-        const layouts = await program.layouts(async (questions) => {
-          const answers = await this.#probe(text, options, questions);
-          isResolved = answers.size === questions.length;
-          return answers;
-        });
         // A probe can fail for a passing reason, such as lack of memory; that must not outlive the process.
         const bytes = key && isResolved ? await program.binary() : undefined;
         if (key && bytes) await this.#cache.set(key, { metadata: { layouts, log }, bytes });
         return program.toProgram(layouts, log, false);
       });
+    });
+  }
+
+  async #buildWithLayouts(
+    source: PreparedSource,
+    text: SourceText,
+    resolve: TypeResolver,
+  ): Promise<Built & Metadata> {
+    const describe = async (variant: string) => {
+      const built = await this.#buildText(
+        source,
+        { ...text, text: variant },
+        `${ARGUMENT_INFO} ${source.options}`,
+      );
+      return {
+        ...built,
+        layouts: await built.program.releaseOnFailure(() => built.program.layouts(resolve)),
+      };
+    };
+    try {
+      return await describe(text.text);
+    } catch (error) {
+      if (!hasCode(error, 'COMPILE_FAILED') || !EMPTY_INFO_FAULT.test(error.log ?? '')) throw error;
+    }
+    const padded = await describe(text.text.replace(EMPTY_PARAMETERS, `$1int ${PADDING}$2`));
+    await padded.program.release();
+    const layouts = padded.layouts.map((layout) =>
+      layout.parameters[0]?.name === PADDING ? { ...layout, parameters: [] } : layout,
+    );
+    return { ...(await this.#buildText(source, text, source.options)), layouts };
+  }
+
+  async #buildText(
+    { tree, label }: PreparedSource,
+    { text, mendLog }: SourceText,
+    options: string,
+  ): Promise<Built> {
+    const program = await ProgramObject.fromSource(this.#context, text);
+    return program.releaseOnFailure(async () => {
+      const built = await program.build(options);
+      const log = withRealNames(mendLog(built.log), tree);
+      if (built.status !== SUCCESS) throw this.#context.lost ?? compileError(built.status, log, label);
+      return { program, log };
     });
   }
 

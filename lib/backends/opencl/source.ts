@@ -65,7 +65,7 @@ export async function prepareSource(request: CompileRequest): Promise<PreparedSo
     label,
     tree,
     macros: [...defines, ...flags.macros].join(''),
-    options: ['-cl-kernel-arg-info', ...flags.options, ...searchOptions].join(' '),
+    options: [...flags.options, ...searchOptions].join(' '),
   };
 }
 
@@ -86,16 +86,42 @@ function redirectIncludes(text: string, paths: ReadonlyMap<string, string>): str
   return result + text.slice(position);
 }
 
+/** What is given to the compiler. */
+export interface SourceText {
+  readonly text: string;
+  /** NVIDIA's compiler ignores `#line`, so its log names our own files and lines until this mends them. */
+  mendLog(log: string): string;
+}
+
+function sourceText(
+  lead: string,
+  body: string,
+  fileName: string,
+  paths: ReadonlyMap<string, string>,
+): SourceText {
+  const origins = new Map([...paths].map(([name, path]) => [path, { name, linesAdded: 1 }]));
+  origins.set('<kernel>', { name: fileName, linesAdded: lead.split('\n').length - 1 });
+  const mendLog = (log: string) =>
+    log.replace(
+      /^(In file included from )?([^\n:]+):(\d+):/gm,
+      (whole, prefix = '', path: string, line: string) => {
+        const origin = origins.get(path);
+        return origin ? `${prefix}${origin.name}:${Number(line) - origin.linesAdded}:` : whole;
+      },
+    );
+  return { text: lead + body, mendLog };
+}
+
 /**
  * Gives `build` the program's text, while its headers lie in a folder of their own. The new folder also
  * defeats drivers' caches that look at a source but not at what it includes.
  */
 export async function withSourceText<T>(
   { tree, macros }: PreparedSource,
-  build: (text: string) => Promise<T>,
+  build: (text: SourceText) => Promise<T>,
 ): Promise<T> {
   const lead = macros + startOf(tree.fileName);
-  if (tree.headers.size === 0) return build(lead + tree.source);
+  if (tree.headers.size === 0) return build(sourceText(lead, tree.source, tree.fileName, new Map()));
   const unwritable = (cause: unknown): never => {
     const message = `Cannot write the headers for the OpenCL compiler: ${(cause as Error).message}. Set TMPDIR`;
     throw new OffloadError('COMPILE_FAILED', message, { cause });
@@ -108,7 +134,7 @@ export async function withSourceText<T>(
         unwritable,
       );
     }
-    return await build(lead + redirectIncludes(tree.source, paths));
+    return await build(sourceText(lead, redirectIncludes(tree.source, paths), tree.fileName, paths));
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
