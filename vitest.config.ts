@@ -6,7 +6,7 @@ const source = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 /** The conformance suite again, on a device that needs no GPU. */
 const conformanceOn = (name: string, env: Record<string, string>) => ({
   extends: true as const,
-  test: { name, include: ['test/conformance/*.test.ts'], env },
+  test: { name, include: ['test/conformance/*.test.ts', 'test/host-calls/*.test.ts'], env },
 });
 
 // With GPU_OFFLOAD_DEVICE set, the suite runs on that device alone.
@@ -18,6 +18,7 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^gpu-offload$/, replacement: source('lib/index.ts') },
+      { find: /^gpu-offload\/omp$/, replacement: source('lib/omp/index.ts') },
       { find: /^gpu-offload\/testing$/, replacement: source('lib/testing/index.ts') },
     ],
   },

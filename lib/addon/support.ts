@@ -25,4 +25,6 @@ export interface SupportCalls {
   detach(buffer: ArrayBuffer): boolean;
   /** Waits for this thread's background calls to leave vendor code, and starts no more. */
   prepareForExit(): void;
+  /** While armed, `prepareForExit` and a worker's end set the 32-bit word at `address` to 1 before they wait. */
+  raiseAtExit(address: number, isArmed: boolean): void;
 }

@@ -21,5 +21,6 @@ export function hostAccess(support: SupportCalls): HostAccess {
     populate: (buffer) => support.populate(buffer, threads),
     expose: (address, bytes) => support.expose(address, bytes),
     detach: (buffer) => !isDetached(buffer) && support.detach(buffer),
+    raiseAtExit: (address, isArmed) => support.raiseAtExit(address, isArmed),
   };
 }

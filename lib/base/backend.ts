@@ -58,6 +58,9 @@ export interface BackendKernel {
   check?(packet: LaunchPacket): void;
 }
 
+/** The global that gpu-offload/host-calls.h defines. A program that has it lists it in `globalNames`. */
+export const HOST_CALLS_GLOBAL = 'gpu_offload_host_calls';
+
 export interface Program {
   readonly kernels: readonly BackendKernel[];
   readonly globalNames: readonly string[];
@@ -105,6 +108,8 @@ export interface HostAccess {
   expose(address: number, bytes: number): { buffer: ArrayBuffer; released: Promise<void> };
   /** True if the memory is now out of JavaScript's reach. */
   detach(buffer: ArrayBuffer): boolean;
+  /** While armed, the 32-bit word at `address` is set to 1 if this JS thread ends, however it ends. */
+  raiseAtExit(address: number, isArmed: boolean): void;
 }
 
 export interface BackendObserver {

@@ -1,10 +1,12 @@
 import { readFile, realpath, stat } from 'node:fs/promises';
 import { dirname, isAbsolute, posix, resolve, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { OffloadError } from '../base/errors.js';
 import type { CompileRequest } from '../base/signature.js';
 import { decodeSource, directivesOnly, normalizeText } from './source-text.js';
 
 const MAX_INCLUDED_FILES = 4096;
+const PACKAGE_HEADERS = new URL('../../include/', import.meta.url);
 
 const GAP = String.raw`(?:[ \t\f\v]|\\\n)*`;
 /** A mention of a file; the group is missing where it is not spelled out, as in `#include MACRO`. */
@@ -133,7 +135,9 @@ class IncludeResolver {
       const name = folder === undefined ? undefined : await this.#load(folder + sep + spelled);
       if (name !== undefined) return name;
     }
-    return undefined;
+    return spelled.startsWith('gpu-offload/')
+      ? this.#load(fileURLToPath(PACKAGE_HEADERS) + spelled)
+      : undefined;
   }
 
   async #load(path: string): Promise<string | undefined> {
@@ -166,7 +170,7 @@ class IncludeResolver {
   }
 }
 
-/** Searches `headers`, then for quoted includes the includer's folder, then `includePaths`. */
+/** Searches `headers`, then for quoted includes the includer's folder, then `includePaths`, then this package's own. */
 export function resolveIncludes(request: IncludeRequest): Promise<SourceTree> {
   return new IncludeResolver(request).resolve();
 }

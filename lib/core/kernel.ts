@@ -17,6 +17,7 @@ import { issueRun } from './run.js';
 import type { Runtime } from './runtime.js';
 import { issueShortRun, takeRoom } from './short-run.js';
 import { type On, Stream, type Wait } from './stream.js';
+import { SupervisedLaunch, type Supervision } from './supervised-launch.js';
 
 interface SharedMemory {
   /** The size of the kernel's `extern __shared__` array. */
@@ -57,6 +58,8 @@ export interface KernelHome {
   readonly region: Region;
   /** Held so that it is not collected before its kernels are. */
   readonly module: object;
+  /** Set if the module's kernels call the host. */
+  readonly supervision?: Supervision | undefined;
 }
 
 const LAUNCH_KEYS = ['threads', 'grid', 'block', 'sharedBytes', 'stream'];
@@ -189,7 +192,11 @@ export class Kernel<S extends Signature = Signature> {
   #takeLaunch(): KernelLaunch {
     const launch = this.#spare;
     this.#spare = undefined;
-    return launch ?? new KernelLaunch(this.#home.runtime, this.#kernel, this.#slots, this.#home.region);
+    if (launch) return launch;
+    const { runtime, region, supervision } = this.#home;
+    return supervision
+      ? new SupervisedLaunch(runtime, this.#kernel, this.#slots, region, supervision)
+      : new KernelLaunch(runtime, this.#kernel, this.#slots, region);
   }
 
   #checkCall(args: readonly unknown[]): void {

@@ -1,4 +1,4 @@
-import type { BackendKernel, Program } from '../base/backend.js';
+import { type BackendKernel, HOST_CALLS_GLOBAL, type Program } from '../base/backend.js';
 import { checkDType, checkText, describe } from '../base/check.js';
 import { releaseNow, releaseWhenCollected } from '../base/cleanup.js';
 import { type DType, elementSize } from '../base/dtype.js';
@@ -8,6 +8,7 @@ import { DeviceBuffer } from './buffer.js';
 import { Kernel, type KernelHome, type Signature } from './kernel.js';
 import { checkSignature, findMismatch, slotsOf } from './parameters.js';
 import type { Runtime, Session } from './runtime.js';
+import type { Supervision } from './supervised-launch.js';
 
 const MOST_NAMES_LISTED = 20;
 
@@ -32,7 +33,8 @@ class LoadedProgram extends Allocation {
   readonly #globals = new Map<string, Region>();
 
   constructor(runtime: Runtime, program: Program) {
-    super();
+    // A host call does not say which launch made it, so such a module's launches take turns.
+    super(0, undefined, program.globalNames.includes(HOST_CALLS_GLOBAL));
     this.program = program;
     this.#runtime = runtime;
     runtime.children.add(this);
@@ -73,12 +75,21 @@ const withoutSpaces = (name: string) => name.replace(/\s+/g, '');
 export class Module implements Disposable {
   readonly #session: Session;
   readonly #loaded: LoadedProgram;
+  /** Not part of `#loaded`, where a handler that refers to the module would keep it from collection. */
+  readonly #supervision: Supervision | undefined;
 
   /** @internal */
   constructor(session: Session, program: Program) {
     this.#session = session;
     this.#loaded = new LoadedProgram(session.runtime, program);
+    this.#supervision = this.#loaded.isExclusive ? { supervisor: undefined } : undefined;
     releaseWhenCollected(this, this.#loaded);
+  }
+
+  /** @internal Throws if the module is no longer usable. Only one that makes host calls has a supervision. */
+  static supervisionOf(module: Module): { runtime: Runtime; supervision: Supervision | undefined } {
+    module.#checkUsable();
+    return { runtime: module.#session.runtime, supervision: module.#supervision };
   }
 
   get kernelNames(): string[] {
@@ -108,6 +119,7 @@ export class Module implements Disposable {
       runtime: this.#session.runtime,
       region: new Region(this.#loaded, 0, 0),
       module: this,
+      supervision: this.#supervision,
     };
     return new Kernel(home, kernel, slotsOf(kernel.layout, signature));
   }
@@ -129,6 +141,8 @@ export class Module implements Disposable {
 
   /** Launches already queued still run. */
   dispose(): void {
+    const supervisor = this.#supervision?.supervisor;
+    if (supervisor) this.#session.runtime.freeLater(async () => supervisor.dispose());
     releaseNow(this.#loaded);
   }
 

@@ -104,6 +104,8 @@ export class MockMemory {
         return true;
       },
       prepareForExit: () => {},
+      // The mock's kernels end with their thread, so only the address is checked.
+      raiseAtExit: (address) => void this.find(address, 4),
     };
   }
 }

@@ -59,6 +59,11 @@ Napi::Value Detach(const Napi::CallbackInfo& info) {
   return Napi::Boolean::New(info.Env(), napi_detach_arraybuffer(info.Env(), info[0]) == napi_ok);
 }
 
+void RaiseAtExit(const Napi::CallbackInfo& info) {
+  Mailbox::Of(info.Env())
+      .RaiseOnClose(reinterpret_cast<uint32_t*>(ToAddress(info[0])), info[1].As<Napi::Boolean>().Value());
+}
+
 void PrepareForExit(const Napi::CallbackInfo& info) { Mailbox::Of(info.Env()).Close(); }
 
 }  // namespace
@@ -71,6 +76,7 @@ Napi::Object ExportSupport(Napi::Env env) {
   support["populate"] = Napi::Function::New<PopulateBuffer>(env);
   support["expose"] = Napi::Function::New<Expose>(env);
   support["detach"] = Napi::Function::New<Detach>(env);
+  support["raiseAtExit"] = Napi::Function::New<RaiseAtExit>(env);
   support["prepareForExit"] = Napi::Function::New<PrepareForExit>(env);
   return support;
 }

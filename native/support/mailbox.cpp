@@ -50,10 +50,20 @@ std::pair<Napi::Promise, Mailbox::Reply> Mailbox::Expect(Napi::Env env, bool hol
   return {Napi::Promise(env, promise), Reply{shared_from_this(), deferred, holds_loop}};
 }
 
+void Mailbox::RaiseOnClose(volatile uint32_t* flag, bool armed) {
+  std::lock_guard lock(mutex_);
+  if (armed) {
+    flags_.insert(flag);
+  } else {
+    flags_.erase(flag);
+  }
+}
+
 void Mailbox::Close() {
   std::unique_lock lock(mutex_);
   if (channel_ == nullptr) return;
   channel_ = nullptr;
+  for (volatile uint32_t* flag : flags_) *flag = 1;
   quiet_.wait_for(lock, kLongestWaitAtExit, [this] { return activities_ == 0; });
 }
 

@@ -3,9 +3,11 @@
 #include <napi.h>
 
 #include <condition_variable>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
 
 namespace offload {
 
@@ -46,6 +48,9 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   // With `holds_loop`, Node stays alive until the reply arrives.
   std::pair<Napi::Promise, Reply> Expect(Napi::Env env, bool holds_loop = true);
 
+  // While armed, `Close` sets the word to 1. That releases a kernel that is waiting for this JS thread.
+  void RaiseOnClose(volatile uint32_t* flag, bool armed);
+
   // Drops all later replies and waits, for a bounded time, for running activities.
   void Close();
 
@@ -59,6 +64,7 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   std::condition_variable quiet_;
   // Null once closed. Node 20 and 22 abort if it is called after its worker has ended.
   napi_threadsafe_function channel_ = nullptr;
+  std::set<volatile uint32_t*> flags_;
   int activities_ = 0;
   int awaited_ = 0;  // JS thread only
 };

@@ -1,4 +1,4 @@
-import type { Image, Program, Span } from '../../base/backend.js';
+import { HOST_CALLS_GLOBAL, type Image, type Program, type Span } from '../../base/backend.js';
 import { OffloadError } from '../../base/errors.js';
 import type { GlobalLayout, KernelLayout, ParameterLayout } from '../../base/signature.js';
 import { withTypes } from '../../compile/declared-type.js';
@@ -21,6 +21,7 @@ interface Loadable {
 
 export class CudaProgram implements Program {
   readonly kernels: readonly CudaKernel[];
+  readonly globalNames: readonly string[];
   readonly log: string;
   readonly fromCache: boolean;
   readonly #context: Context;
@@ -34,10 +35,9 @@ export class CudaProgram implements Program {
     this.#context = context;
     this.#module = module;
     this.#globals = image.globals;
-  }
-
-  get globalNames(): string[] {
-    return this.#globals.map((global) => global.name);
+    // The driver cannot list the globals of an image that only it can read, but it can look one up.
+    const isHidden = !image.kernels && this.global(HOST_CALLS_GLOBAL) !== undefined;
+    this.globalNames = isHidden ? [HOST_CALLS_GLOBAL] : image.globals.map((global) => global.name);
   }
 
   global(name: string): Span | undefined {
