@@ -1,0 +1,78 @@
+// Atomics, and loads and stores with cache hints. Every scope is the whole machine.
+#pragma once
+
+namespace __gpu_offload {
+
+template <class T, class Change>
+T Update(T* address, Change change) {
+  T old, changed;
+  __atomic_load(address, &old, __ATOMIC_RELAXED);
+  do changed = change(old);
+  while (!__atomic_compare_exchange(address, &old, &changed, true, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
+  return old;
+}
+
+template <class T>
+struct Same {
+  using Type = T;
+};
+
+}  // namespace __gpu_offload
+
+// Overloads, not templates, so that a type that CUDA refuses is refused here too.
+#define __GPU_OFFLOAD_ATOMIC(name, T, result)                     \
+  inline T name(T* address, T value) { return result; }           \
+  inline T name##_block(T* address, T value) { return result; }   \
+  inline T name##_system(T* address, T value) { return result; }
+#define __GPU_OFFLOAD_FETCH(name, T, builtin) __GPU_OFFLOAD_ATOMIC(name, T, builtin(address, value, __ATOMIC_ACQ_REL))
+#define __GPU_OFFLOAD_UPDATE(name, T, changed) \
+  __GPU_OFFLOAD_ATOMIC(name, T, __gpu_offload::Update(address, [=]([[maybe_unused]] T old) -> T { return changed; }))
+#define __GPU_OFFLOAD_CAS(name, T)                                                                  \
+  inline T name(T* address, T expected, T value) {                                                  \
+    __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE); \
+    return expected;                                                                                \
+  }
+#define __GPU_OFFLOAD_WORD_ATOMICS(T)                           \
+  __GPU_OFFLOAD_FETCH(atomicAnd, T, __atomic_fetch_and)         \
+  __GPU_OFFLOAD_FETCH(atomicOr, T, __atomic_fetch_or)           \
+  __GPU_OFFLOAD_FETCH(atomicXor, T, __atomic_fetch_xor)         \
+  __GPU_OFFLOAD_UPDATE(atomicMin, T, value < old ? value : old) \
+  __GPU_OFFLOAD_UPDATE(atomicMax, T, value > old ? value : old)
+#define __GPU_OFFLOAD_COUNTER_ATOMICS(T)                  \
+  __GPU_OFFLOAD_WORD_ATOMICS(T)                           \
+  __GPU_OFFLOAD_FETCH(atomicAdd, T, __atomic_fetch_add)   \
+  __GPU_OFFLOAD_FETCH(atomicExch, T, __atomic_exchange_n) \
+  __GPU_OFFLOAD_CAS(atomicCAS, T)                         \
+  __GPU_OFFLOAD_CAS(atomicCAS_block, T)                   \
+  __GPU_OFFLOAD_CAS(atomicCAS_system, T)
+
+__GPU_OFFLOAD_COUNTER_ATOMICS(int)
+__GPU_OFFLOAD_COUNTER_ATOMICS(unsigned)
+__GPU_OFFLOAD_COUNTER_ATOMICS(unsigned long long)
+__GPU_OFFLOAD_WORD_ATOMICS(long long)
+__GPU_OFFLOAD_CAS(atomicCAS, unsigned short)
+__GPU_OFFLOAD_FETCH(atomicSub, int, __atomic_fetch_sub)
+__GPU_OFFLOAD_FETCH(atomicSub, unsigned, __atomic_fetch_sub)
+__GPU_OFFLOAD_UPDATE(atomicInc, unsigned, old >= value ? 0 : old + 1)
+__GPU_OFFLOAD_UPDATE(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
+__GPU_OFFLOAD_UPDATE(atomicAdd, float, old + value)
+__GPU_OFFLOAD_UPDATE(atomicAdd, double, old + value)
+__GPU_OFFLOAD_UPDATE(atomicExch, float, value)
+
+#define __GPU_OFFLOAD_LOAD(name) \
+  template <class T>             \
+  T name(const T* address) { return *address; }
+#define __GPU_OFFLOAD_STORE(name) \
+  template <class T>              \
+  void name(T* address, typename __gpu_offload::Same<T>::Type value) { *address = value; }
+
+__GPU_OFFLOAD_LOAD(__ldg)
+__GPU_OFFLOAD_LOAD(__ldca)
+__GPU_OFFLOAD_LOAD(__ldcg)
+__GPU_OFFLOAD_LOAD(__ldcs)
+__GPU_OFFLOAD_LOAD(__ldlu)
+__GPU_OFFLOAD_LOAD(__ldcv)
+__GPU_OFFLOAD_STORE(__stwb)
+__GPU_OFFLOAD_STORE(__stcg)
+__GPU_OFFLOAD_STORE(__stcs)
+__GPU_OFFLOAD_STORE(__stwt)

@@ -1,0 +1,111 @@
+// Barriers, fences, and the warp's shuffles, votes and reductions.
+#pragma once
+
+#include "../runtime/block.h"
+
+[[gnu::always_inline]] inline void __syncthreads() { __gpu_offload::WaitForBlock(); }
+inline int __syncthreads_count(int vote) { return __gpu_offload::VoteInBlock(vote).votes; }
+inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
+inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
+
+inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
+inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+inline void __threadfence_system() { __threadfence(); }
+
+namespace __gpu_offload {
+
+template <class T>
+unsigned long long ToWord(const T& value) {
+  static_assert(sizeof(T) <= 8, "a warp exchanges at most 8 bytes at a time");
+  unsigned long long word = 0;
+  __builtin_memcpy(&word, &value, sizeof value);
+  return word;
+}
+
+// Reading a lane that takes no part is undefined on a GPU. Here it gives the caller's own value.
+template <class T>
+T ReadLane(const Exchange& exchange, unsigned lane, T own) {
+  if (lane < kWarpSize && (exchange.partners >> lane & 1)) __builtin_memcpy(&own, &exchange.values[lane], sizeof own);
+  return own;
+}
+
+inline unsigned LanesWith(const Exchange& exchange, unsigned long long word) {
+  unsigned lanes = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) lanes |= unsigned(exchange.values[lane] == word) << lane;
+  return lanes & exchange.partners;
+}
+
+template <class T, class Combine>
+T ReduceLanes(unsigned mask, T value, Site site, Combine combine) {
+  const Exchange exchange = ExchangeInWarp(mask, ToWord(value), site);
+  T result = ReadLane(exchange, __builtin_ctz(exchange.partners), value);
+  for (unsigned rest = exchange.partners; (rest &= rest - 1) != 0;)
+    result = combine(result, ReadLane(exchange, __builtin_ctz(rest), value));
+  return result;
+}
+
+}  // namespace __gpu_offload
+
+inline void __syncwarp(unsigned mask = ~0u, __gpu_offload::Site site = {}) { ExchangeInWarp(mask, 0, site); }
+
+inline unsigned __activemask(__gpu_offload::Site site = {}) {
+  return ExchangeInWarp(__gpu_offload::kConvergedLanes, 0, site).partners;
+}
+
+// `source` is the lane to read, given the caller's `lane` and the `first` lane of its segment.
+#define __GPU_OFFLOAD_SHUFFLE(name, source)                                                                \
+  template <class T>                                                                                       \
+  T name(unsigned mask, T value, unsigned operand, int width = warpSize, __gpu_offload::Site site = {}) {  \
+    const auto exchange = ExchangeInWarp(mask, __gpu_offload::ToWord(value), site);                        \
+    const unsigned lane = exchange.lane, first = lane & -width;                                            \
+    operand %= warpSize;                                                                                   \
+    return ReadLane(exchange, source, value);                                                              \
+  }
+
+__GPU_OFFLOAD_SHUFFLE(__shfl_sync, first + (operand & (width - 1)))
+__GPU_OFFLOAD_SHUFFLE(__shfl_up_sync, lane >= first + operand ? lane - operand : lane)
+__GPU_OFFLOAD_SHUFFLE(__shfl_down_sync, lane + operand < first + width ? lane + operand : lane)
+__GPU_OFFLOAD_SHUFFLE(__shfl_xor_sync, (lane ^ operand) < first + width ? lane ^ operand : lane)
+
+inline unsigned __ballot_sync(unsigned mask, int vote, __gpu_offload::Site site = {}) {
+  return LanesWith(ExchangeInWarp(mask, vote != 0, site), 1);
+}
+inline int __any_sync(unsigned mask, int vote, __gpu_offload::Site site = {}) {
+  return __ballot_sync(mask, vote, site) != 0;
+}
+inline int __all_sync(unsigned mask, int vote, __gpu_offload::Site site = {}) {
+  return __ballot_sync(mask, !vote, site) == 0;
+}
+
+template <class T>
+unsigned __match_any_sync(unsigned mask, T value, __gpu_offload::Site site = {}) {
+  const auto word = __gpu_offload::ToWord(value);
+  return LanesWith(ExchangeInWarp(mask, word, site), word);
+}
+
+template <class T>
+unsigned __match_all_sync(unsigned mask, T value, int* agreed, __gpu_offload::Site site = {}) {
+  const auto word = __gpu_offload::ToWord(value);
+  const auto exchange = ExchangeInWarp(mask, word, site);
+  *agreed = LanesWith(exchange, word) == exchange.partners;
+  return *agreed ? mask : 0;
+}
+
+inline int __uni_sync(unsigned mask, int vote, __gpu_offload::Site site = {}) {
+  int agreed;
+  __match_all_sync(mask, vote != 0, &agreed, site);
+  return agreed;
+}
+
+#define __GPU_OFFLOAD_REDUCE(name, combined)                                             \
+  template <class T>                                                                     \
+  T __reduce_##name##_sync(unsigned mask, T value, __gpu_offload::Site site = {}) {      \
+    return ReduceLanes(mask, value, site, [](T a, T b) -> T { return combined; });       \
+  }
+
+__GPU_OFFLOAD_REDUCE(add, unsigned(a) + unsigned(b))
+__GPU_OFFLOAD_REDUCE(min, b < a ? b : a)
+__GPU_OFFLOAD_REDUCE(max, b > a ? b : a)
+__GPU_OFFLOAD_REDUCE(and, (a & b))
+__GPU_OFFLOAD_REDUCE(or, a | b)
+__GPU_OFFLOAD_REDUCE(xor, a ^ b)

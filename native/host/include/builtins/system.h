@@ -1,0 +1,56 @@
+// printf, assert, the heap and the clock.
+#pragma once
+
+#include "../runtime/state.h"
+
+extern "C" {
+
+void* memcpy(void*, const void*, size_t) noexcept;
+void* memset(void*, int, size_t) noexcept;
+
+inline int printf(const char* format, ...) {
+  __builtin_va_list arguments;
+  __builtin_va_start(arguments, format);
+  const int result = __gpu_offload::services->print(format, arguments);
+  __builtin_va_end(arguments);
+  return result;
+}
+
+inline void* malloc(size_t bytes) { return __gpu_offload::services->allocate(bytes); }
+
+inline void free(void* pointer) {
+  if (pointer != nullptr && !__gpu_offload::services->free(pointer))
+    Fail(__gpu_offload::FaultKind::kBadFree, nullptr, 0);
+}
+
+}  // extern "C"
+
+void* operator new(size_t bytes) { return malloc(bytes); }
+void* operator new[](size_t bytes) { return malloc(bytes); }
+void operator delete(void* pointer) noexcept { free(pointer); }
+void operator delete[](void* pointer) noexcept { free(pointer); }
+void operator delete(void* pointer, size_t) noexcept { free(pointer); }
+void operator delete[](void* pointer, size_t) noexcept { free(pointer); }
+inline void* operator new(size_t, void* place) noexcept { return place; }
+
+// The clock of a GPU at 2 GHz.
+inline long long clock64() { return 2 * __gpu_offload::services->nanoseconds(); }
+typedef long clock_t;
+inline clock_t clock() { return clock64(); }
+inline void __nanosleep(unsigned nanoseconds) { __gpu_offload::services->sleep(nanoseconds); }
+
+[[noreturn]] inline void __trap(__gpu_offload::Site site = {}) {
+  Fail(__gpu_offload::FaultKind::kTrap, site.file, site.line);
+}
+
+[[noreturn]] inline void __gpu_offload_assertion(const char* text, const char* file, unsigned line) {
+  Fail(__gpu_offload::FaultKind::kAssertion, file, line, text);
+}
+
+namespace __gpu_offload {
+
+// What -fsanitize=integer-divide-by-zero calls. Its first argument starts with a file and a line.
+[[gnu::used]] void DivisionByZero(const Site* site) __asm__("__ubsan_handle_divrem_overflow_abort");
+void DivisionByZero(const Site* site) { Fail(FaultKind::kDivisionByZero, site->file, site->line); }
+
+}  // namespace __gpu_offload

@@ -1,0 +1,1 @@
+#error the host device does not support tensor cores (mma.h)

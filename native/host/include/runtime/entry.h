@@ -1,0 +1,87 @@
+// What the code generated for each kernel is made of. That code follows the user's macros, so the names that
+// it uses are reserved ones.
+#pragma once
+
+#include "block.h"
+
+namespace __gpu_offload {
+
+// Arguments are packed in order, each at its own alignment.
+template <class... Parameters>
+constexpr unsigned long OffsetOf(unsigned index) {
+  const unsigned long sizes[] = {sizeof(Parameters)..., 0}, alignments[] = {alignof(Parameters)..., 1};
+  unsigned long offset = 0;
+  for (unsigned i = 0;; offset += sizes[i++]) {
+    offset = (offset + alignments[i] - 1) / alignments[i] * alignments[i];
+    if (i == index) return offset;
+  }
+}
+
+template <unsigned...>
+struct Indexes {};
+template <unsigned kCount, unsigned... kRest>
+struct CountTo : CountTo<kCount - 1, kCount - 1, kRest...> {};
+template <unsigned... kAll>
+struct CountTo<0, kAll...> {
+  using Type = Indexes<kAll...>;
+};
+
+template <auto kKernel, class... Parameters>
+[[gnu::always_inline]] inline void LoopOverThreads(unsigned first, unsigned end, Parameters... arguments) {
+  const unsigned width = blockDim.x, origin = blockIdx.x * blockDim.x;
+  uint3 at = {first, 0, 0};
+  if (first >= width) at = {first % width, first / width % blockDim.y, first / width / blockDim.y};
+  for (unsigned left = end - first; left != 0;) {
+    // The loop counts the usual `int i = blockIdx.x * blockDim.x + threadIdx.x`. The compiler then cancels
+    // the origin, and sees an index that cannot wrap, which it needs in order to vectorise.
+    const int start = origin + at.x;
+    unsigned count = width - at.x < left ? width - at.x : left;
+    if (start > 0 && count - 1 > unsigned(__INT_MAX__ - start)) count = __INT_MAX__ - start + 1;
+    const int last = start + int(count - 1);
+    threadIdx.y = at.y;
+    threadIdx.z = at.z;
+    for (int i = start;; ++i) {
+      threadIdx.x = unsigned(i) - origin;
+      kKernel(arguments...);
+      if (has_fibers) return;
+      if (i >= last) break;
+    }
+    left -= count;
+    if ((at.x += count) < width) continue;
+    at.x = 0;
+    if (++at.y == blockDim.y) at = {0, 0, at.z + 1};
+  }
+}
+
+// Its instances do nothing; their mangled names carry the numbers out of the object file.
+template <unsigned long...>
+[[gnu::used]] void __numbers() {}
+template <class Signature, unsigned kKernelIndex>
+[[gnu::used]] void __types() {}
+
+template <auto kKernel, class Order, class... Parameters>
+struct Entry;
+
+template <auto kKernel, unsigned... kIndex, class... Parameters>
+struct Entry<kKernel, Indexes<kIndex...>, Parameters...> {
+  template <unsigned kAt>
+  static constexpr unsigned long kOffset = OffsetOf<Parameters...>(kAt);
+
+  [[gnu::flatten]] static void __run([[maybe_unused]] const char* arguments, unsigned first, unsigned end) {
+    LoopOverThreads<kKernel, Parameters...>(first, end, *(Parameters*)(arguments + kOffset<kIndex>)...);
+  }
+
+  template <unsigned kKernelIndex, unsigned long kThreadBound>
+  static constexpr auto __layout = &__numbers<kKernelIndex, kThreadBound, kOffset<kIndex>..., sizeof(Parameters)...>;
+};
+
+template <auto kKernel, class... Parameters>
+Entry<kKernel, typename CountTo<sizeof...(Parameters)>::Type, Parameters...> EntryFor(void (*)(Parameters...));
+
+template <auto kKernel>
+using __entry = decltype(EntryFor<kKernel>(kKernel));
+
+using __module = Module;
+constexpr Module __module_with(void* const* addresses) { return {Enter, RunBlock, addresses}; }
+
+}  // namespace __gpu_offload
