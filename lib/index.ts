@@ -2,6 +2,7 @@
 
 import { loadAddon } from './addon/load.js';
 import { CudaPlatform } from './backends/cuda/platform.js';
+import { HostPlatform } from './backends/host/platform.js';
 import { OpenClPlatform } from './backends/opencl/platform.js';
 import type { DeviceInfo } from './base/description.js';
 import type { Device } from './device.js';
@@ -38,6 +39,7 @@ function thisMachine(): Machine {
   machine ??= new Machine({
     cuda: new CudaPlatform(addon),
     opencl: new OpenClPlatform(addon),
+    host: new HostPlatform(addon),
   });
   return machine;
 }

@@ -1,6 +1,7 @@
 #include <napi.h>
 
 #include "cuda/exports.h"
+#include "host/exports.h"
 #include "opencl/exports.h"
 #include "support/exports.h"
 #include "support/mailbox.h"
@@ -13,6 +14,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["cuda"] = offload::cuda::ExportDriver(env);
   exports["nvrtc"] = offload::cuda::ExportNvrtc(env);
   exports["opencl"] = offload::opencl::ExportOpenCl(env);
+  exports["host"] = offload::host::ExportHost(env);
   return exports;
 }
 

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { OffloadError } from '../base/errors.js';
 import type { CudaCalls } from './cuda.js';
+import type { HostCalls } from './host.js';
 import type { NvrtcCalls } from './nvrtc.js';
 import type { OpenClCalls } from './opencl.js';
 import type { SupportCalls } from './support.js';
@@ -10,6 +11,7 @@ export interface Addon {
   readonly cuda: CudaCalls;
   readonly nvrtc: NvrtcCalls;
   readonly opencl: OpenClCalls;
+  readonly host: HostCalls;
 }
 
 let loaded: Addon | undefined;

@@ -17,6 +17,8 @@ export interface KernelDeclaration {
   readonly name: string;
   readonly isExternC: boolean;
   readonly parameters: readonly ParameterDeclaration[];
+  /** The first argument of `__launch_bounds__`, as written. */
+  readonly threadBound?: string | undefined;
 }
 
 /** Splits the list that opens just before `start`. `end` is past its closing parenthesis. */
@@ -52,13 +54,15 @@ export function readParameter(text: string): ParameterDeclaration {
 /** Reads what follows `__global__`, past attributes such as `__launch_bounds__(256)`. */
 function readHead(head: string): Omit<KernelDeclaration, 'isExternC'> | undefined {
   const calls = /[;{]|(?<![\w:])([\w:]+)\s*(?:<[^(){};]*>\s*)?\(/g;
+  let threadBound: string | undefined;
   for (let call = calls.exec(head); call?.[1]; call = calls.exec(head)) {
     const list = readList(head, calls.lastIndex);
     if (!list) break;
     calls.lastIndex = list.end;
+    if (call[1] === '__launch_bounds__') threadBound = list.items[0];
     if (/^__\w+__$/.test(call[1])) continue;
     const items = list.items.filter((item) => item !== '' && item !== 'void');
-    return { name: call[1], parameters: items.map(readParameter) };
+    return { name: call[1], parameters: items.map(readParameter), threadBound };
   }
   return undefined;
 }

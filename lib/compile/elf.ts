@@ -15,6 +15,7 @@ const TYPES_WITHOUT_BYTES = new Set([0, 8, 0x70000007, 0x70000009, 0x7000000a, 0
 export interface ElfSection {
   readonly name: string;
   readonly type: number;
+  readonly flags: number;
   readonly link: number;
   readonly info: number;
   /** Empty for a section that takes no room in the file. */
@@ -129,6 +130,7 @@ class ElfReader {
       return {
         name: this.#string(names, entry.readUInt32LE(0)),
         type: entry.readUInt32LE(4),
+        flags: entry.readUInt32LE(8),
         link,
         info: entry.readUInt32LE(44),
         bytes: contents[index] as Buffer,

@@ -176,7 +176,7 @@ export function resolveIncludes(request: IncludeRequest): Promise<SourceTree> {
 }
 
 /** A compiler's log with the files' real names. */
-export function withRealNames(log: string, { realNames }: SourceTree): string {
+export function withRealNames(log: string, { realNames }: Pick<SourceTree, 'realNames'>): string {
   const longestFirst = [...realNames].sort(([a], [b]) => b.length - a.length);
   return longestFirst.reduce((text, [escaped, name]) => text.replaceAll(escaped, () => name), log);
 }

@@ -3,40 +3,18 @@ import { OffloadError } from '../../base/errors.js';
 import type { CompileRequest } from '../../base/signature.js';
 import { architectureOf, type ImageTarget } from '../../compile/architecture.js';
 import { resolveIncludes, type SourceTree, splitIncludeFlags } from '../../compile/includes.js';
-import { BUILT_IN_HEADERS } from './nvrtc-headers.js';
+import { checkRequest } from '../../compile/request.js';
+import { BUILT_IN_HEADERS } from '../../compile/standard-headers.js';
 import { bestMajor, libraryRemedy, type Toolkit } from './nvrtc-library.js';
 
 const ARCHITECTURE_FLAG = /^(?:-arch|--gpu-architecture)\b/;
 const PRE_INCLUDE_FLAG = /^(?:-include|--pre-include)\b/;
-const MACRO_NAME = /^[A-Za-z_]\w*(?:\([\w\s,.]*\))?$/;
 
 export interface PreparedProgram {
   readonly program: NvrtcProgram;
   readonly tree: SourceTree;
   /** Whether `program` and the toolkit decide the result between them. */
   readonly isCacheable: boolean;
-}
-
-/** NVRTC takes C strings, and pastes defines and names into directives, which end with their line. */
-function checkRequest({ source, headers, defines, flags, kernels }: CompileRequest): void {
-  const refuse = (what: string, takes: string, got: string) => {
-    throw new TypeError(`${what} must be ${takes}; got ${JSON.stringify(got)}`);
-  };
-  const checkLine = (what: string, text: string) => {
-    if (/[\0\r\n]|\\$/.test(text)) refuse(what, 'one line of text, not ending in a backslash', text);
-  };
-  const checkText = (what: string, text: string) => {
-    const index = text.indexOf('\0');
-    if (index >= 0) throw new TypeError(`${what} must be text; got a NUL character at index ${index}`);
-  };
-  checkText('source', source);
-  for (const [name, text] of Object.entries(headers)) checkText(`headers[${JSON.stringify(name)}]`, text);
-  for (const [name, value] of Object.entries(defines)) {
-    if (!MACRO_NAME.test(name)) refuse('each key of defines', 'a macro name', name);
-    checkLine(`defines.${name}`, name + value);
-  }
-  for (const flag of flags) checkLine('each of flags', flag);
-  for (const kernel of kernels) checkLine('each of kernels', kernel);
 }
 
 /** A cubin needs no compiling by the driver, and loads even if NVRTC's minor version is ahead of it. */

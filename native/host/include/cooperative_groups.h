@@ -1,4 +1,5 @@
-// Blocks, and groups within a warp. Users' macros precede this file, so template parameters are reserved names.
+// Blocks, and groups within a warp. Users' macros precede this file, so template parameters are reserved
+// names.
 #pragma once
 #pragma GCC system_header
 
@@ -18,9 +19,13 @@ class thread_block {
 
 class grid_group {
  public:
-  static unsigned long long block_rank() { return blockIdx.x + gridDim.x * (blockIdx.y + 1ull * gridDim.y * blockIdx.z); }
+  static unsigned long long block_rank() {
+    return blockIdx.x + gridDim.x * (blockIdx.y + 1ull * gridDim.y * blockIdx.z);
+  }
   static unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
-  static unsigned long long thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
+  static unsigned long long thread_rank() {
+    return block_rank() * thread_block::size() + thread_block::thread_rank();
+  }
   static unsigned long long num_threads() { return num_blocks() * thread_block::size(); }
   static unsigned long long size() { return num_threads(); }
   static dim3 block_index() { return blockIdx; }
@@ -51,19 +56,29 @@ class coalesced_group {
   unsigned ballot(int __vote, __site __at = {}) const { return __ranks(__ballot_sync(__mask, __vote, __at)); }
 
   template <class __T>
-  unsigned match_any(__T __value, __site __at = {}) const { return __ranks(__match_any_sync(__mask, __value, __at)); }
+  unsigned match_any(__T __value, __site __at = {}) const {
+    return __ranks(__match_any_sync(__mask, __value, __at));
+  }
   template <class __T>
   unsigned match_all(__T __value, int& __agreed, __site __at = {}) const {
     return __ranks(__match_all_sync(__mask, __value, &__agreed, __at));
   }
   template <class __T>
-  __T shfl(__T __value, unsigned __rank, __site __at = {}) const { return __read(__value, __rank % size(), __at); }
+  __T shfl(__T __value, unsigned __rank, __site __at = {}) const {
+    return __read(__value, __rank % size(), __at);
+  }
   template <class __T>
-  __T shfl_up(__T __value, unsigned __by, __site __at = {}) const { return __read(__value, thread_rank() - __by, __at); }
+  __T shfl_up(__T __value, unsigned __by, __site __at = {}) const {
+    return __read(__value, thread_rank() - __by, __at);
+  }
   template <class __T>
-  __T shfl_down(__T __value, unsigned __by, __site __at = {}) const { return __read(__value, thread_rank() + __by, __at); }
+  __T shfl_down(__T __value, unsigned __by, __site __at = {}) const {
+    return __read(__value, thread_rank() + __by, __at);
+  }
   template <class __T>
-  __T shfl_xor(__T __value, unsigned __by, __site __at = {}) const { return __read(__value, thread_rank() ^ __by, __at); }
+  __T shfl_xor(__T __value, unsigned __by, __site __at = {}) const {
+    return __read(__value, thread_rank() ^ __by, __at);
+  }
 
   unsigned __mask;
 
@@ -112,10 +127,14 @@ class thread_group {
  public:
   thread_group(const thread_block&) : __lanes(0) {}
   thread_group(const coalesced_group& __group) : __lanes(__group) {}
-  unsigned thread_rank() const { return __lanes.__mask ? __lanes.thread_rank() : thread_block::thread_rank(); }
+  unsigned thread_rank() const {
+    return __lanes.__mask ? __lanes.thread_rank() : thread_block::thread_rank();
+  }
   unsigned num_threads() const { return __lanes.__mask ? __lanes.size() : thread_block::size(); }
   unsigned size() const { return num_threads(); }
-  void sync(__gpu_offload::Site __at = {}) const { __lanes.__mask ? __lanes.sync(__at) : thread_block::sync(); }
+  void sync(__gpu_offload::Site __at = {}) const {
+    __lanes.__mask ? __lanes.sync(__at) : thread_block::sync();
+  }
 
  private:
   coalesced_group __lanes;
@@ -129,9 +148,13 @@ thread_block_tile<__kSize, __Parent> tiled_partition(const __Parent& __parent) {
 inline thread_block this_thread_block() { return {}; }
 inline grid_group this_grid() { return {}; }
 inline thread_block_tile<1> this_thread() { return tiled_partition<1>(this_thread_block()); }
-inline coalesced_group coalesced_threads(__gpu_offload::Site __at = {}) { return coalesced_group(__activemask(__at)); }
+inline coalesced_group coalesced_threads(__gpu_offload::Site __at = {}) {
+  return coalesced_group(__activemask(__at));
+}
 
 template <class __Group>
-void sync(const __Group& __group) { __group.sync(); }
+void sync(const __Group& __group) {
+  __group.sync();
+}
 
 }  // namespace cooperative_groups

@@ -31,7 +31,9 @@
 typedef __SIZE_TYPE__ size_t;
 typedef __PTRDIFF_TYPE__ ptrdiff_t;
 #define NULL __null
+#define offsetof(type, member) __builtin_offsetof(type, member)
 
+#include "assert.h"
 #include "builtins/atomics.h"
 #include "builtins/integers.h"
 #include "builtins/math.h"

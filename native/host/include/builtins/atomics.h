@@ -20,17 +20,19 @@ struct Same {
 }  // namespace __gpu_offload
 
 // Overloads, not templates, so that a type that CUDA refuses is refused here too.
-#define __GPU_OFFLOAD_ATOMIC(name, T, result)                     \
-  inline T name(T* address, T value) { return result; }           \
-  inline T name##_block(T* address, T value) { return result; }   \
+#define __GPU_OFFLOAD_ATOMIC(name, T, result)                   \
+  inline T name(T* address, T value) { return result; }         \
+  inline T name##_block(T* address, T value) { return result; } \
   inline T name##_system(T* address, T value) { return result; }
-#define __GPU_OFFLOAD_FETCH(name, T, builtin) __GPU_OFFLOAD_ATOMIC(name, T, builtin(address, value, __ATOMIC_ACQ_REL))
+#define __GPU_OFFLOAD_FETCH(name, T, builtin) \
+  __GPU_OFFLOAD_ATOMIC(name, T, builtin(address, value, __ATOMIC_ACQ_REL))
 #define __GPU_OFFLOAD_UPDATE(name, T, changed) \
-  __GPU_OFFLOAD_ATOMIC(name, T, __gpu_offload::Update(address, [=]([[maybe_unused]] T old) -> T { return changed; }))
-#define __GPU_OFFLOAD_CAS(name, T)                                                                  \
-  inline T name(T* address, T expected, T value) {                                                  \
+  __GPU_OFFLOAD_ATOMIC(name, T,                \
+                       __gpu_offload::Update(address, [=]([[maybe_unused]] T old) -> T { return changed; }))
+#define __GPU_OFFLOAD_CAS(name, T)                                                                     \
+  inline T name(T* address, T expected, T value) {                                                     \
     __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE); \
-    return expected;                                                                                \
+    return expected;                                                                                   \
   }
 #define __GPU_OFFLOAD_WORD_ATOMICS(T)                           \
   __GPU_OFFLOAD_FETCH(atomicAnd, T, __atomic_fetch_and)         \
@@ -61,10 +63,14 @@ __GPU_OFFLOAD_UPDATE(atomicExch, float, value)
 
 #define __GPU_OFFLOAD_LOAD(name) \
   template <class T>             \
-  T name(const T* address) { return *address; }
-#define __GPU_OFFLOAD_STORE(name) \
-  template <class T>              \
-  void name(T* address, typename __gpu_offload::Same<T>::Type value) { *address = value; }
+  T name(const T* address) {     \
+    return *address;             \
+  }
+#define __GPU_OFFLOAD_STORE(name)                                      \
+  template <class T>                                                   \
+  void name(T* address, typename __gpu_offload::Same<T>::Type value) { \
+    *address = value;                                                  \
+  }
 
 __GPU_OFFLOAD_LOAD(__ldg)
 __GPU_OFFLOAD_LOAD(__ldca)

@@ -22,13 +22,17 @@ inline long long __mul64hi(long long a, long long b) { return (__int128)a * b >>
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (unsigned __int128)a * b >> 64;
 }
-inline int __mul24(int a, int b) { return (long long)(int(unsigned(a) << 8) >> 8) * (int(unsigned(b) << 8) >> 8); }
+inline int __mul24(int a, int b) {
+  return (long long)(int(unsigned(a) << 8) >> 8) * (int(unsigned(b) << 8) >> 8);
+}
 inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
 inline int __hadd(int a, int b) { return ((long long)a + b) >> 1; }
 inline int __rhadd(int a, int b) { return ((long long)a + b + 1) >> 1; }
 inline unsigned __uhadd(unsigned a, unsigned b) { return ((long long)a + b) >> 1; }
 inline unsigned __urhadd(unsigned a, unsigned b) { return ((long long)a + b + 1) >> 1; }
-inline unsigned __sad(int a, int b, unsigned sum) { return sum + (a > b ? unsigned(a) - b : unsigned(b) - a); }
+inline unsigned __sad(int a, int b, unsigned sum) {
+  return sum + (a > b ? unsigned(a) - b : unsigned(b) - a);
+}
 inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + (a > b ? a - b : b - a); }
 
 namespace __gpu_offload {
@@ -41,17 +45,23 @@ inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift) {
 inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
   return __gpu_offload::Join(low, high) >> (shift < 32 ? shift : 32);
 }
-inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) { return __funnelshift_lc(low, high, shift & 31); }
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) { return __funnelshift_rc(low, high, shift & 31); }
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
+  return __funnelshift_lc(low, high, shift & 31);
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+  return __funnelshift_rc(low, high, shift & 31);
+}
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   unsigned result = 0;
-  for (int i = 0; i < 4; ++i) result |= (__gpu_offload::Join(low, high) >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+  for (int i = 0; i < 4; ++i)
+    result |= (__gpu_offload::Join(low, high) >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
   return result;
 }
 
 inline int __dp4a(int a, int b, int sum) {
-  for (int shift = 0; shift < 32; shift += 8) sum = unsigned(sum) + (signed char)(a >> shift) * (signed char)(b >> shift);
+  for (int shift = 0; shift < 32; shift += 8)
+    sum = unsigned(sum) + (signed char)(a >> shift) * (signed char)(b >> shift);
   return sum;
 }
 inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
@@ -59,14 +69,14 @@ inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
   return sum;
 }
 
-#define __GPU_OFFLOAD_ORDER(prefix, Result, A, B)                                              \
-  inline Result prefix##min(A a, B b) { return Result(b) < Result(a) ? Result(b) : Result(a); } \
-  inline Result prefix##max(A a, B b) { return Result(b) > Result(a) ? Result(b) : Result(a); }
-#define __GPU_OFFLOAD_ORDERS(T)                               \
-  __GPU_OFFLOAD_ORDER(, T, T, T)                              \
-  __GPU_OFFLOAD_ORDER(, unsigned T, unsigned T, unsigned T)   \
-  __GPU_OFFLOAD_ORDER(, unsigned T, T, unsigned T)            \
-  __GPU_OFFLOAD_ORDER(, unsigned T, unsigned T, T)            \
+#define __GPU_OFFLOAD_ORDER(prefix, Result, A, B)                               \
+  inline Result prefix##min(A a, B b) { return (Result)b < (Result)a ? b : a; } \
+  inline Result prefix##max(A a, B b) { return (Result)b > (Result)a ? b : a; }
+#define __GPU_OFFLOAD_ORDERS(T)                             \
+  __GPU_OFFLOAD_ORDER(, T, T, T)                            \
+  __GPU_OFFLOAD_ORDER(, unsigned T, unsigned T, unsigned T) \
+  __GPU_OFFLOAD_ORDER(, unsigned T, T, unsigned T)          \
+  __GPU_OFFLOAD_ORDER(, unsigned T, unsigned T, T)          \
   inline T abs(T x) { return x < 0 ? -(unsigned T)x : x; }
 
 __GPU_OFFLOAD_ORDERS(int)

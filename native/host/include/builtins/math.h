@@ -14,19 +14,23 @@ template <class T>
 using IfNumber = char[__is_class(T) || __is_union(T) ? -1 : 1];
 }  // namespace __gpu_offload
 
-#define __GPU_OFFLOAD_UNARY_TO(Float, Double, name)   \
-  extern "C" Float name##f(float) noexcept;           \
-  extern "C" Double name(double) noexcept;            \
-  inline Float name(float x) { return name##f(x); }   \
+#define __GPU_OFFLOAD_UNARY_TO(Float, Double, name)                                 \
+  extern "C" Float name##f(float) noexcept;                                         \
+  extern "C" Double name(double) noexcept;                                          \
+  inline Float name(float x) { return name##f(x); }                                 \
   template <class T, class = decltype(T() % 1), class = __gpu_offload::IfNumber<T>> \
-  Double name(T x) { return name(double(x)); }
+  Double name(T x) {                                                                \
+    return name(double(x));                                                         \
+  }
 #define __GPU_OFFLOAD_UNARY(name) __GPU_OFFLOAD_UNARY_TO(float, double, name)
-#define __GPU_OFFLOAD_BINARY(name)                                                                   \
-  extern "C" float name##f(float, float) noexcept;                                                   \
-  extern "C" double name(double, double) noexcept;                                                   \
-  inline float name(float x, float y) { return name##f(x, y); }                                      \
+#define __GPU_OFFLOAD_BINARY(name)                                                                    \
+  extern "C" float name##f(float, float) noexcept;                                                    \
+  extern "C" double name(double, double) noexcept;                                                    \
+  inline float name(float x, float y) { return name##f(x, y); }                                       \
   template <class X, class Y, class = __gpu_offload::IfNumber<X>, class = __gpu_offload::IfNumber<Y>> \
-  double name(X x, Y y) { return name(double(x), double(y)); }
+  double name(X x, Y y) {                                                                             \
+    return name(double(x), double(y));                                                                \
+  }
 #define __GPU_OFFLOAD_WITH(name, Second)            \
   extern "C" float name##f(float, Second) noexcept; \
   extern "C" double name(double, Second) noexcept;  \
@@ -113,7 +117,8 @@ inline double InverseErfc(double y) {
   if (!(y > 0 && y < 2)) return y == 0 ? HUGE_VAL : y == 2 ? -HUGE_VAL : NAN;
   const double tail = y > 1 ? 2 - y : y;
   double x = sqrt(-log(tail));
-  for (int step = 0; step < 8 && erfc(x) > 0; ++step) x += log(erfc(x) / tail) * erfc(x) / exp(-x * x) * (sqrt(kPi) / 2);
+  for (int step = 0; step < 8 && erfc(x) > 0; ++step)
+    x += log(erfc(x) / tail) * erfc(x) / exp(-x * x) * (sqrt(kPi) / 2);
   return y > 1 ? -x : x;
 }
 
@@ -149,8 +154,8 @@ Real RoundToward(long double exact, Real toward) {
 
 }  // namespace __gpu_offload
 
-#define __GPU_OFFLOAD_DERIVED(name, result)       \
-  inline double name(double x) { return result; } \
+#define __GPU_OFFLOAD_DERIVED(name, result)        \
+  inline double name(double x) { return result; }  \
   inline float name##f(float x) { return result; } \
   inline float name(float x) { return result; }
 
@@ -164,31 +169,35 @@ __GPU_OFFLOAD_DERIVED(normcdf, erfc(-x / sqrt(2.0)) / 2)
 __GPU_OFFLOAD_DERIVED(normcdfinv, -sqrt(2.0) * __gpu_offload::InverseErfc(2.0 * x))
 
 // fmin and fmax are spelled out because a call into the C library would stop vectorisation.
-#define __GPU_OFFLOAD_REAL(T, f)                                                               \
-  inline T fmin##f(T a, T b) { return b < a || a != a ? b : a; }                               \
-  inline T fmax##f(T a, T b) { return b > a || a != a ? b : a; }                               \
-  inline T min(T a, T b) { return fmin##f(a, b); }                                             \
-  inline T max(T a, T b) { return fmax##f(a, b); }                                             \
-  inline T abs(T x) { return fabs(x); }                                                        \
-  inline bool isnan(T x) { return __builtin_isnan(x); }                                        \
-  inline bool isinf(T x) { return __builtin_isinf(x); }                                        \
-  inline bool isfinite(T x) { return __builtin_isfinite(x); }                                  \
-  inline bool signbit(T x) { return __builtin_signbit(x); }                                    \
-  extern "C" void sincos##f(T x, T* sine, T* cosine) noexcept;     \
-  inline void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi(x), *cosine = cospi(x); }   \
-  inline T rhypot##f(T x, T y) { return 1 / hypot(x, y); }                                     \
-  inline T norm3d##f(T x, T y, T z) { return hypot(hypot(x, y), z); }                          \
-  inline T rnorm3d##f(T x, T y, T z) { return 1 / norm3d##f(x, y, z); }                        \
-  inline T norm4d##f(T x, T y, T z, T w) { return hypot(hypot(x, y), hypot(z, w)); }           \
+#define __GPU_OFFLOAD_REAL(T, f)                                                             \
+  inline T fmin##f(T a, T b) { return b < a || a != a ? b : a; }                             \
+  inline T fmax##f(T a, T b) { return b > a || a != a ? b : a; }                             \
+  inline T min(T a, T b) { return fmin##f(a, b); }                                           \
+  inline T max(T a, T b) { return fmax##f(a, b); }                                           \
+  inline T abs(T x) { return fabs(x); }                                                      \
+  inline bool isnan(T x) { return __builtin_isnan(x); }                                      \
+  inline bool isinf(T x) { return __builtin_isinf(x); }                                      \
+  inline bool isfinite(T x) { return __builtin_isfinite(x); }                                \
+  inline bool signbit(T x) { return __builtin_signbit(x); }                                  \
+  extern "C" void sincos##f(T x, T* sine, T* cosine) noexcept;                               \
+  inline void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi(x), *cosine = cospi(x); } \
+  inline T rhypot##f(T x, T y) { return 1 / hypot(x, y); }                                   \
+  inline T norm3d##f(T x, T y, T z) { return hypot(hypot(x, y), z); }                        \
+  inline T rnorm3d##f(T x, T y, T z) { return 1 / norm3d##f(x, y, z); }                      \
+  inline T norm4d##f(T x, T y, T z, T w) { return hypot(hypot(x, y), hypot(z, w)); }         \
   inline T rnorm4d##f(T x, T y, T z, T w) { return 1 / norm4d##f(x, y, z, w); }
 
 __GPU_OFFLOAD_REAL(float, f)
 __GPU_OFFLOAD_REAL(double, )
 
 template <class X, class Y, class = __gpu_offload::IfNumber<X>, class = __gpu_offload::IfNumber<Y>>
-double fmin(X x, Y y) { return fmin(double(x), double(y)); }
+double fmin(X x, Y y) {
+  return fmin(double(x), double(y));
+}
 template <class X, class Y, class = __gpu_offload::IfNumber<X>, class = __gpu_offload::IfNumber<Y>>
-double fmax(X x, Y y) { return fmax(double(x), double(y)); }
+double fmax(X x, Y y) {
+  return fmax(double(x), double(y));
+}
 inline float fmin(float a, float b) { return fminf(a, b); }
 inline float fmax(float a, float b) { return fmaxf(a, b); }
 inline double min(float a, double b) { return fmin(a, b); }
@@ -227,20 +236,20 @@ inline double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
 __GPU_OFFLOAD_NEAREST(float, __f)
 __GPU_OFFLOAD_NEAREST(double, __d)
 
-#define __GPU_OFFLOAD_TO_INTEGER(name, From, To)                               \
+#define __GPU_OFFLOAD_TO_INTEGER(name, From, To)                                        \
   inline To name##_rn(From x) { return __gpu_offload::Saturate<To>(rint(double(x))); }  \
   inline To name##_rz(From x) { return __gpu_offload::Saturate<To>(trunc(double(x))); } \
   inline To name##_rd(From x) { return __gpu_offload::Saturate<To>(floor(double(x))); } \
   inline To name##_ru(From x) { return __gpu_offload::Saturate<To>(ceil(double(x))); }
-#define __GPU_OFFLOAD_TO_REAL(name, From, To)                                      \
-  inline To name##_rn(From x) { return x; }                                        \
-  inline To name##_rz(From x) { return __gpu_offload::RoundToward<To>(x, 0); }     \
+#define __GPU_OFFLOAD_TO_REAL(name, From, To)                                          \
+  inline To name##_rn(From x) { return x; }                                            \
+  inline To name##_rz(From x) { return __gpu_offload::RoundToward<To>(x, 0); }         \
   inline To name##_rd(From x) { return __gpu_offload::RoundToward<To>(x, -INFINITY); } \
   inline To name##_ru(From x) { return __gpu_offload::RoundToward<To>(x, INFINITY); }
-#define __GPU_OFFLOAD_CONVERSIONS(name, Integer)              \
-  __GPU_OFFLOAD_TO_INTEGER(__float2##name, float, Integer)    \
-  __GPU_OFFLOAD_TO_INTEGER(__double2##name, double, Integer)  \
-  __GPU_OFFLOAD_TO_REAL(__##name##2float, Integer, float)     \
+#define __GPU_OFFLOAD_CONVERSIONS(name, Integer)             \
+  __GPU_OFFLOAD_TO_INTEGER(__float2##name, float, Integer)   \
+  __GPU_OFFLOAD_TO_INTEGER(__double2##name, double, Integer) \
+  __GPU_OFFLOAD_TO_REAL(__##name##2float, Integer, float)    \
   __GPU_OFFLOAD_TO_REAL(__##name##2double, Integer, double)
 
 __GPU_OFFLOAD_CONVERSIONS(int, int)

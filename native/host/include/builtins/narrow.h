@@ -15,7 +15,8 @@ struct Narrow {
   static float Widen(unsigned short bits) {
     if (kBias == 127) return BitCast<float>(unsigned(bits) << 16);
     const unsigned magnitude = bits & 0x7fff, moved = magnitude << (23 - kFraction);
-    const float value = magnitude >= kInfinity ? BitCast<float>(moved | 0x7f800000) : BitCast<float>(moved) * 0x1p112f;
+    const float value =
+        magnitude >= kInfinity ? BitCast<float>(moved | 0x7f800000) : BitCast<float>(moved) * 0x1p112f;
     return bits & 0x8000 ? -value : value;
   }
 
@@ -26,11 +27,13 @@ struct Narrow {
     if (value == 0 || isinf(value)) return sign | (value == 0 ? 0 : kInfinity);
     const bool is_outward = rounding == (sign ? Rounding::kDown : Rounding::kUp);
     const int exponent = int(bits >> 52 & 0x7ff) - 1023 + kBias;
-    if (exponent > 2 * kBias) return sign | (rounding == Rounding::kNearest || is_outward ? kInfinity : kInfinity - 1);
+    if (exponent > 2 * kBias)
+      return sign | (rounding == Rounding::kNearest || is_outward ? kInfinity : kInfinity - 1);
     const int dropped = min(52 - kFraction + max(1 - exponent, 0), 63);
     const unsigned long long digits = (bits & ((1ull << 52) - 1)) | 1ull << 52, unit = 1ull << dropped;
-    const unsigned long long nudge =
-        rounding == Rounding::kNearest ? unit / 2 - 1 + (digits >> dropped & 1) : is_outward ? unit - 1 : 0;
+    const unsigned long long nudge = rounding == Rounding::kNearest ? unit / 2 - 1 + (digits >> dropped & 1)
+                                     : is_outward                   ? unit - 1
+                                                                    : 0;
     // The leading digit, and any carry, add to the exponent.
     return sign | ((max(exponent - 1, 0) << kFraction) + ((digits + nudge) >> dropped));
   }
@@ -38,21 +41,25 @@ struct Narrow {
 
 }  // namespace __gpu_offload
 
-#define __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, op, name)                                        \
-  inline H operator op(const H& __a, const H& __b) { return float(__a) op float(__b); }         \
+#define __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, op, name)                                           \
+  inline H operator op(const H& __a, const H& __b) { return float(__a) op float(__b); }            \
   inline H2 operator op(const H2& __a, const H2& __b) { return {__a.x op __b.x, __a.y op __b.y}; } \
-  inline H& operator op##=(H& __a, const H& __b) { return __a = __a op __b; }                   \
-  inline H2& operator op##=(H2& __a, const H2& __b) { return __a = __a op __b; }                \
-  inline H __h##name(H __a, H __b) { return __a op __b; }                                       \
-  inline H __h##name##_rn(H __a, H __b) { return __a op __b; }                                  \
-  inline H __h##name##_sat(H __a, H __b) { return __saturatef(__a op __b); }                    \
+  inline H& operator op##=(H& __a, const H& __b) { return __a = __a op __b; }                      \
+  inline H2& operator op##=(H2& __a, const H2& __b) { return __a = __a op __b; }                   \
+  inline H __h##name(H __a, H __b) { return __a op __b; }                                          \
+  inline H __h##name##_rn(H __a, H __b) { return __a op __b; }                                     \
+  inline H __h##name##_sat(H __a, H __b) { return __saturatef(__a op __b); }                       \
   inline H2 __h##name##2(H2 __a, H2 __b) { return __a op __b; }
 
-#define __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, op, name)                                                  \
-  inline bool __h##name(H __a, H __b) { return !__hisnan(__a) && !__hisnan(__b) && float(__a) op float(__b); } \
-  inline bool __h##name##u(H __a, H __b) { return __hisnan(__a) || __hisnan(__b) || float(__a) op float(__b); } \
-  inline bool operator op(const H& __a, const H& __b) { return float(__a) op float(__b); }                \
-  inline H2 __h##name##2(H2 __a, H2 __b) { return {__h##name(__a.x, __b.x), __h##name(__a.y, __b.y)}; }   \
+#define __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, op, name)                                                \
+  inline bool __h##name(H __a, H __b) {                                                                 \
+    return !__hisnan(__a) && !__hisnan(__b) && float(__a) op float(__b);                                \
+  }                                                                                                     \
+  inline bool __h##name##u(H __a, H __b) {                                                              \
+    return __hisnan(__a) || __hisnan(__b) || float(__a) op float(__b);                                  \
+  }                                                                                                     \
+  inline bool operator op(const H& __a, const H& __b) { return float(__a) op float(__b); }              \
+  inline H2 __h##name##2(H2 __a, H2 __b) { return {__h##name(__a.x, __b.x), __h##name(__a.y, __b.y)}; } \
   inline bool __hb##name##2(H2 __a, H2 __b) { return __h##name(__a.x, __b.x) && __h##name(__a.y, __b.y); }
 
 #define __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, name, result) \
@@ -62,109 +69,116 @@ struct Narrow {
   }                                                        \
   inline H2 h2##name(H2 __a) { return {h##name(__a.x), h##name(__a.y)}; }
 
-#define __GPU_OFFLOAD_NARROW_FROM(H, name, From)                                                          \
-  inline H name##_rn(From __x) { return __x; }                                                            \
-  inline H name##_rz(From __x) { return H##_raw{H::__format::Round(__x, __gpu_offload::Rounding::kTowardZero)}; } \
+#define __GPU_OFFLOAD_NARROW_FROM(H, name, From)                                                            \
+  inline H name##_rn(From __x) { return __x; }                                                              \
+  inline H name##_rz(From __x) {                                                                            \
+    return H##_raw{H::__format::Round(__x, __gpu_offload::Rounding::kTowardZero)};                          \
+  }                                                                                                         \
   inline H name##_rd(From __x) { return H##_raw{H::__format::Round(__x, __gpu_offload::Rounding::kDown)}; } \
   inline H name##_ru(From __x) { return H##_raw{H::__format::Round(__x, __gpu_offload::Rounding::kUp)}; }
 
-#define __GPU_OFFLOAD_NARROW_INTEGER(H, name, integer, Integer)  \
-  __GPU_OFFLOAD_NARROW_FROM(H, __##integer##2##name, Integer)    \
+#define __GPU_OFFLOAD_NARROW_INTEGER(H, name, integer, Integer) \
+  __GPU_OFFLOAD_NARROW_FROM(H, __##integer##2##name, Integer)   \
   __GPU_OFFLOAD_TO_INTEGER(__##name##2##integer, H, Integer)
 
 // `H` is the type, `H2` its pair, and `name` what the conversions call it.
-#define __GPU_OFFLOAD_NARROW(H, H2, name, fraction)                                          \
-  struct H##_raw { unsigned short x; };                                                      \
-  struct H {                                                                                 \
-    using __format = __gpu_offload::Narrow<fraction>;                                        \
-    unsigned short __bits;                                                                   \
-    H() = default;                                                                           \
-    constexpr H(H##_raw __raw) : __bits(__raw.x) {}                                          \
-    template <class __T, class = __gpu_offload::IfNumber<__T>, class = decltype(double(__T()))> \
-    H(__T __x) : __bits(__format::Round(double(__x))) {}                                     \
-    operator float() const { return __format::Widen(__bits); }                               \
-    operator H##_raw() const { return {__bits}; }                                            \
-  };                                                                                         \
-  struct alignas(4) H2 {                                                                     \
-    H x, y;                                                                                  \
-    H2() = default;                                                                          \
-    constexpr H2(const H& __a, const H& __b) : x(__a), y(__b) {}                             \
-  };                                                                                         \
-  inline float __##name##2float(H __a) { return __a; }                                       \
-  inline H __float2##name(float __x) { return __x; }                                         \
-  inline H __double2##name(double __x) { return __x; }                                       \
-  __GPU_OFFLOAD_NARROW_FROM(H, __float2##name, float)                                        \
-  __GPU_OFFLOAD_NARROW_INTEGER(H, name, short, short)                                        \
-  __GPU_OFFLOAD_NARROW_INTEGER(H, name, ushort, unsigned short)                              \
-  __GPU_OFFLOAD_NARROW_INTEGER(H, name, int, int)                                            \
-  __GPU_OFFLOAD_NARROW_INTEGER(H, name, uint, unsigned)                                      \
-  __GPU_OFFLOAD_NARROW_INTEGER(H, name, ll, long long)                                       \
-  __GPU_OFFLOAD_NARROW_INTEGER(H, name, ull, unsigned long long)                             \
-  inline short __##name##_as_short(H __a) { return __a.__bits; }                             \
-  inline unsigned short __##name##_as_ushort(H __a) { return __a.__bits; }                   \
-  inline H __ushort_as_##name(unsigned short __x) { return H##_raw{__x}; }                   \
-  inline H __short_as_##name(short __x) { return __ushort_as_##name(__x); }                  \
-  inline H2 make_##name##2(H __a, H __b) { return {__a, __b}; }                              \
-  inline H2 __halves2##name##2(H __a, H __b) { return {__a, __b}; }                          \
-  inline H2 __##name##2##name##2(H __a) { return {__a, __a}; }                               \
-  inline H2 __float2##name##2_rn(float __x) { return {__x, __x}; }                           \
-  inline H2 __floats2##name##2_rn(float __x, float __y) { return {__x, __y}; }               \
-  inline H2 __float22##name##2_rn(float2 __v) { return {__v.x, __v.y}; }                     \
-  inline float2 __##name##22float2(H2 __a) { return {__a.x, __a.y}; }                        \
-  inline H __low2##name(H2 __a) { return __a.x; }                                            \
-  inline H __high2##name(H2 __a) { return __a.y; }                                           \
-  inline float __low2float(H2 __a) { return __a.x; }                                         \
-  inline float __high2float(H2 __a) { return __a.y; }                                        \
-  inline H2 __low2##name##2(H2 __a) { return {__a.x, __a.x}; }                               \
-  inline H2 __high2##name##2(H2 __a) { return {__a.y, __a.y}; }                              \
-  inline H2 __lows2##name##2(H2 __a, H2 __b) { return {__a.x, __b.x}; }                      \
-  inline H2 __highs2##name##2(H2 __a, H2 __b) { return {__a.y, __b.y}; }                     \
-  inline H2 __lowhigh2highlow(H2 __a) { return {__a.y, __a.x}; }                             \
-  inline bool __hisnan(H __a) { return isnan(float(__a)); }                                  \
-  inline int __hisinf(H __a) { return isinf(float(__a)) ? (float(__a) < 0 ? -1 : 1) : 0; }   \
-  __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, +, add)                                             \
-  __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, -, sub)                                             \
-  __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, *, mul)                                             \
-  __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, /, div)                                             \
-  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, ==, eq)                                             \
-  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, !=, ne)                                             \
-  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, <, lt)                                              \
-  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, <=, le)                                             \
-  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, >, gt)                                              \
-  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, >=, ge)                                             \
-  inline H2 __h2div(H2 __a, H2 __b) { return __a / __b; }                                    \
-  inline H operator+(const H& __a) { return __a; }                                           \
-  inline H operator-(const H& __a) { return -float(__a); }                                   \
-  inline H2 operator-(const H2& __a) { return {-__a.x, -__a.y}; }                            \
-  inline H __hneg(H __a) { return -__a; }                                                    \
-  inline H2 __hneg2(H2 __a) { return -__a; }                                                 \
-  inline H __habs(H __a) { return fabsf(__a); }                                              \
-  inline H2 __habs2(H2 __a) { return {__habs(__a.x), __habs(__a.y)}; }                       \
-  inline H __hmin(H __a, H __b) { return fminf(__a, __b); }                                  \
-  inline H __hmax(H __a, H __b) { return fmaxf(__a, __b); }                                  \
-  inline H2 __hmin2(H2 __a, H2 __b) { return {__hmin(__a.x, __b.x), __hmin(__a.y, __b.y)}; } \
-  inline H2 __hmax2(H2 __a, H2 __b) { return {__hmax(__a.x, __b.x), __hmax(__a.y, __b.y)}; } \
-  inline H __hfma(H __a, H __b, H __c) { return double(__a) * double(__b) + double(__c); }   \
-  inline H2 __hfma2(H2 __a, H2 __b, H2 __c) {                                                \
-    return {__hfma(__a.x, __b.x, __c.x), __hfma(__a.y, __b.y, __c.y)};                       \
-  }                                                                                          \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, rcp, 1 / __x)                                         \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, sqrt, sqrtf(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, rsqrt, rsqrtf(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, exp, expf(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, exp2, exp2f(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, exp10, exp10f(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, log, logf(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, log2, log2f(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, log10, log10f(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, sin, sinf(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, cos, cosf(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, tanh, tanhf(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, floor, floorf(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, ceil, ceilf(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, trunc, truncf(__x)) \
-  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, rint, rintf(__x)) \
-  inline H atomicAdd(H* __address, H __a) {                                                  \
-    return H##_raw{__gpu_offload::Update(&__address->__bits, [=](unsigned short __old) { return (H(H##_raw{__old}) + __a).__bits; })}; \
-  }                                                                                          \
-  inline H2 atomicAdd(H2* __address, H2 __a) { return {atomicAdd(&__address->x, __a.x), atomicAdd(&__address->y, __a.y)}; }
+#define __GPU_OFFLOAD_NARROW(H, H2, name, fraction)                                                   \
+  struct H##_raw {                                                                                    \
+    unsigned short x;                                                                                 \
+  };                                                                                                  \
+  struct H {                                                                                          \
+    using __format = __gpu_offload::Narrow<fraction>;                                                 \
+    unsigned short __bits;                                                                            \
+    H() = default;                                                                                    \
+    constexpr H(H##_raw __raw) : __bits(__raw.x) {}                                                   \
+    template <class __T, class = __gpu_offload::IfNumber<__T>, class = decltype(double(__T()))>       \
+    H(__T __x) : __bits(__format::Round(double(__x))) {}                                              \
+    operator float() const { return __format::Widen(__bits); }                                        \
+    operator H##_raw() const { return {__bits}; }                                                     \
+  };                                                                                                  \
+  struct alignas(4) H2 {                                                                              \
+    H x, y;                                                                                           \
+    H2() = default;                                                                                   \
+    constexpr H2(const H& __a, const H& __b) : x(__a), y(__b) {}                                      \
+  };                                                                                                  \
+  inline float __##name##2float(H __a) { return __a; }                                                \
+  inline H __float2##name(float __x) { return __x; }                                                  \
+  inline H __double2##name(double __x) { return __x; }                                                \
+  __GPU_OFFLOAD_NARROW_FROM(H, __float2##name, float)                                                 \
+  __GPU_OFFLOAD_NARROW_INTEGER(H, name, short, short)                                                 \
+  __GPU_OFFLOAD_NARROW_INTEGER(H, name, ushort, unsigned short)                                       \
+  __GPU_OFFLOAD_NARROW_INTEGER(H, name, int, int)                                                     \
+  __GPU_OFFLOAD_NARROW_INTEGER(H, name, uint, unsigned)                                               \
+  __GPU_OFFLOAD_NARROW_INTEGER(H, name, ll, long long)                                                \
+  __GPU_OFFLOAD_NARROW_INTEGER(H, name, ull, unsigned long long)                                      \
+  inline short __##name##_as_short(H __a) { return __a.__bits; }                                      \
+  inline unsigned short __##name##_as_ushort(H __a) { return __a.__bits; }                            \
+  inline H __ushort_as_##name(unsigned short __x) { return H##_raw{__x}; }                            \
+  inline H __short_as_##name(short __x) { return __ushort_as_##name(__x); }                           \
+  inline H2 make_##name##2(H __a, H __b) { return {__a, __b}; }                                       \
+  inline H2 __halves2##name##2(H __a, H __b) { return {__a, __b}; }                                   \
+  inline H2 __##name##2##name##2(H __a) { return {__a, __a}; }                                        \
+  inline H2 __float2##name##2_rn(float __x) { return {__x, __x}; }                                    \
+  inline H2 __floats2##name##2_rn(float __x, float __y) { return {__x, __y}; }                        \
+  inline H2 __float22##name##2_rn(float2 __v) { return {__v.x, __v.y}; }                              \
+  inline float2 __##name##22float2(H2 __a) { return {__a.x, __a.y}; }                                 \
+  inline H __low2##name(H2 __a) { return __a.x; }                                                     \
+  inline H __high2##name(H2 __a) { return __a.y; }                                                    \
+  inline float __low2float(H2 __a) { return __a.x; }                                                  \
+  inline float __high2float(H2 __a) { return __a.y; }                                                 \
+  inline H2 __low2##name##2(H2 __a) { return {__a.x, __a.x}; }                                        \
+  inline H2 __high2##name##2(H2 __a) { return {__a.y, __a.y}; }                                       \
+  inline H2 __lows2##name##2(H2 __a, H2 __b) { return {__a.x, __b.x}; }                               \
+  inline H2 __highs2##name##2(H2 __a, H2 __b) { return {__a.y, __b.y}; }                              \
+  inline H2 __lowhigh2highlow(H2 __a) { return {__a.y, __a.x}; }                                      \
+  inline bool __hisnan(H __a) { return isnan(float(__a)); }                                           \
+  inline int __hisinf(H __a) { return isinf(float(__a)) ? (float(__a) < 0 ? -1 : 1) : 0; }            \
+  __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, +, add)                                                      \
+  __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, -, sub)                                                      \
+  __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, *, mul)                                                      \
+  __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, /, div)                                                      \
+  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, ==, eq)                                                      \
+  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, !=, ne)                                                      \
+  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, <, lt)                                                       \
+  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, <=, le)                                                      \
+  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, >, gt)                                                       \
+  __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, >=, ge)                                                      \
+  inline H2 __h2div(H2 __a, H2 __b) { return __a / __b; }                                             \
+  inline H operator+(const H& __a) { return __a; }                                                    \
+  inline H operator-(const H& __a) { return -float(__a); }                                            \
+  inline H2 operator-(const H2& __a) { return {-__a.x, -__a.y}; }                                     \
+  inline H __hneg(H __a) { return -__a; }                                                             \
+  inline H2 __hneg2(H2 __a) { return -__a; }                                                          \
+  inline H __habs(H __a) { return fabsf(__a); }                                                       \
+  inline H2 __habs2(H2 __a) { return {__habs(__a.x), __habs(__a.y)}; }                                \
+  inline H __hmin(H __a, H __b) { return fminf(__a, __b); }                                           \
+  inline H __hmax(H __a, H __b) { return fmaxf(__a, __b); }                                           \
+  inline H2 __hmin2(H2 __a, H2 __b) { return {__hmin(__a.x, __b.x), __hmin(__a.y, __b.y)}; }          \
+  inline H2 __hmax2(H2 __a, H2 __b) { return {__hmax(__a.x, __b.x), __hmax(__a.y, __b.y)}; }          \
+  inline H __hfma(H __a, H __b, H __c) { return double(__a) * double(__b) + double(__c); }            \
+  inline H2 __hfma2(H2 __a, H2 __b, H2 __c) {                                                         \
+    return {__hfma(__a.x, __b.x, __c.x), __hfma(__a.y, __b.y, __c.y)};                                \
+  }                                                                                                   \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, rcp, 1 / __x)                                                  \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, sqrt, sqrtf(__x))                                              \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, rsqrt, rsqrtf(__x))                                            \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, exp, expf(__x))                                                \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, exp2, exp2f(__x))                                              \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, exp10, exp10f(__x))                                            \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, log, logf(__x))                                                \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, log2, log2f(__x))                                              \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, log10, log10f(__x))                                            \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, sin, sinf(__x))                                                \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, cos, cosf(__x))                                                \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, tanh, tanhf(__x))                                              \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, floor, floorf(__x))                                            \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, ceil, ceilf(__x))                                              \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, trunc, truncf(__x))                                            \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, rint, rintf(__x))                                              \
+  inline H atomicAdd(H* __address, H __a) {                                                           \
+    return H##_raw{__gpu_offload::Update(                                                             \
+        &__address->__bits, [=](unsigned short __old) { return (H(H##_raw{__old}) + __a).__bits; })}; \
+  }                                                                                                   \
+  inline H2 atomicAdd(H2* __address, H2 __a) {                                                        \
+    return {atomicAdd(&__address->x, __a.x), atomicAdd(&__address->y, __a.y)};                        \
+  }

@@ -25,7 +25,8 @@ unsigned long long ToWord(const T& value) {
 // Reading a lane that takes no part is undefined on a GPU. Here it gives the caller's own value.
 template <class T>
 T ReadLane(const Exchange& exchange, unsigned lane, T own) {
-  if (lane < kWarpSize && (exchange.partners >> lane & 1)) __builtin_memcpy(&own, &exchange.values[lane], sizeof own);
+  if (lane < kWarpSize && (exchange.partners >> lane & 1))
+    __builtin_memcpy(&own, &exchange.values[lane], sizeof own);
   return own;
 }
 
@@ -53,13 +54,13 @@ inline unsigned __activemask(__gpu_offload::Site site = {}) {
 }
 
 // `source` is the lane to read, given the caller's `lane` and the `first` lane of its segment.
-#define __GPU_OFFLOAD_SHUFFLE(name, source)                                                                \
-  template <class T>                                                                                       \
-  T name(unsigned mask, T value, unsigned operand, int width = warpSize, __gpu_offload::Site site = {}) {  \
-    const auto exchange = ExchangeInWarp(mask, __gpu_offload::ToWord(value), site);                        \
-    const unsigned lane = exchange.lane, first = lane & -width;                                            \
-    operand %= warpSize;                                                                                   \
-    return ReadLane(exchange, source, value);                                                              \
+#define __GPU_OFFLOAD_SHUFFLE(name, source)                                                               \
+  template <class T>                                                                                      \
+  T name(unsigned mask, T value, unsigned operand, int width = warpSize, __gpu_offload::Site site = {}) { \
+    const auto exchange = ExchangeInWarp(mask, __gpu_offload::ToWord(value), site);                       \
+    const unsigned lane = exchange.lane, first = lane & -width;                                           \
+    operand %= warpSize;                                                                                  \
+    return ReadLane(exchange, source, value);                                                             \
   }
 
 __GPU_OFFLOAD_SHUFFLE(__shfl_sync, first + (operand & (width - 1)))
@@ -97,10 +98,10 @@ inline int __uni_sync(unsigned mask, int vote, __gpu_offload::Site site = {}) {
   return agreed;
 }
 
-#define __GPU_OFFLOAD_REDUCE(name, combined)                                             \
-  template <class T>                                                                     \
-  T __reduce_##name##_sync(unsigned mask, T value, __gpu_offload::Site site = {}) {      \
-    return ReduceLanes(mask, value, site, [](T a, T b) -> T { return combined; });       \
+#define __GPU_OFFLOAD_REDUCE(name, combined)                                        \
+  template <class T>                                                                \
+  T __reduce_##name##_sync(unsigned mask, T value, __gpu_offload::Site site = {}) { \
+    return ReduceLanes(mask, value, site, [](T a, T b) -> T { return combined; });  \
   }
 
 __GPU_OFFLOAD_REDUCE(add, unsigned(a) + unsigned(b))

@@ -5,9 +5,9 @@
 
 namespace cooperative_groups {
 
-#define __GPU_OFFLOAD_OPERATOR(name, result) \
-  template <class __T>                       \
-  struct name {                              \
+#define __GPU_OFFLOAD_OPERATOR(name, result)                  \
+  template <class __T>                                        \
+  struct name {                                               \
     __T operator()(__T __a, __T __b) const { return result; } \
   };
 

@@ -124,7 +124,8 @@ inline void RunFiber() {
 [[gnu::noinline]] inline void StartFibers() {
   const unsigned first = ThreadRank(), size = BlockSize();
   char* stacks = services->fiber_stacks();
-  for (unsigned warp = 0; warp * kWarpSize < size; ++warp) block.warps[warp].alive = block.warps[warp].waiting = 0;
+  for (unsigned warp = 0; warp * kWarpSize < size; ++warp)
+    block.warps[warp].alive = block.warps[warp].waiting = 0;
   uint3 index = threadIdx;
   for (unsigned rank = first; rank < size; ++rank) {
     Fiber& fiber = block.fibers[rank];

@@ -72,11 +72,13 @@ struct Entry<kKernel, Indexes<kIndex...>, Parameters...> {
   }
 
   template <unsigned kKernelIndex, unsigned long kThreadBound>
-  static constexpr auto __layout = &__numbers<kKernelIndex, kThreadBound, kOffset<kIndex>..., sizeof(Parameters)...>;
+  static constexpr auto __layout =
+      &__numbers<kKernelIndex, kThreadBound, kOffset<kIndex>..., sizeof(Parameters)...>;
 };
 
 template <auto kKernel, class... Parameters>
-Entry<kKernel, typename CountTo<sizeof...(Parameters)>::Type, Parameters...> EntryFor(void (*)(Parameters...));
+Entry<kKernel, typename CountTo<sizeof...(Parameters)>::Type, Parameters...> EntryFor(
+    void (*)(Parameters...));
 
 template <auto kKernel>
 using __entry = decltype(EntryFor<kKernel>(kKernel));

@@ -1,0 +1,109 @@
+import { freemem } from 'node:os';
+import type { HostCalls } from '../../addon/host.js';
+import type {
+  Backend,
+  BackendObserver,
+  HostAccess,
+  HostBlock,
+  HostMemoryKind,
+  Program,
+  Queue,
+} from '../../base/backend.js';
+import type { DeviceInfo } from '../../base/description.js';
+import { OffloadError } from '../../base/errors.js';
+import type { CompileRequest } from '../../base/signature.js';
+import type { HostCompiler } from './compiler.js';
+import { Context } from './context.js';
+import { loadProgram } from './program.js';
+import { HostQueue } from './queue.js';
+
+export interface HostSetup {
+  readonly calls: HostCalls;
+  readonly info: DeviceInfo;
+  readonly limits: Backend['limits'];
+  readonly host: HostAccess;
+  readonly compiler: HostCompiler;
+}
+
+export class HostBackend implements Backend {
+  readonly info: DeviceInfo;
+  readonly limits: Backend['limits'];
+  readonly host: HostAccess;
+  /** Each array needs a block to itself, for its guard bytes. */
+  readonly packsArguments = false;
+  readonly accepting = true;
+  readonly #context: Context;
+  readonly #compiler: HostCompiler;
+  readonly #idleQueues: Queue[] = [];
+
+  constructor({ calls, info, limits, host, compiler }: HostSetup) {
+    this.info = info;
+    this.limits = limits;
+    this.host = host;
+    this.#context = new Context(calls, limits.heapSize);
+    this.#compiler = compiler;
+  }
+
+  observe(observer: BackendObserver): void {
+    this.#context.observer = observer;
+  }
+
+  takeQueue(): Queue {
+    return this.#idleQueues.pop() ?? new HostQueue(this.#context, this.#idleQueues);
+  }
+
+  allocate(bytes: number): number | undefined {
+    const { calls, device } = this.#context;
+    return calls.allocate(device, bytes) || undefined;
+  }
+
+  /** Mapping touches no page, so it needs no other thread. */
+  async allocateInBackground(bytes: number): Promise<number | undefined> {
+    return this.allocate(bytes);
+  }
+
+  free(memory: number): void {
+    this.#context.calls.free(this.#context.device, memory);
+  }
+
+  freeInBackground(memory: number): Promise<void> {
+    return this.#context.calls.freeInBackground(this.#context.device, memory);
+  }
+
+  memoryInfo(): { free: number; total: number } {
+    const total = this.info.totalMemory;
+    return { free: Math.min(freemem(), total), total };
+  }
+
+  async allocateHost(_: HostMemoryKind, bytes: number): Promise<HostBlock | undefined> {
+    const { calls, device } = this.#context;
+    const address = bytes > this.info.totalMemory ? 0 : await calls.map(bytes);
+    if (address === 0) return undefined;
+    const free = async () => {
+      // Waits on a lost device end at once, while its threads may still be using the block.
+      if (calls.fault(device)) await calls.whenQuiet(device);
+      await calls.unmap(address, bytes);
+    };
+    return { address, free };
+  }
+
+  async compile(request: CompileRequest): Promise<Program> {
+    return loadProgram(this.#context, await this.#compiler.compile(request), request.fileName);
+  }
+
+  async load(): Promise<Program> {
+    throw new OffloadError(
+      'UNSUPPORTED',
+      `${this.info.id} cannot run images built for a GPU. Give the CUDA C++ source to compile(), or open a cuda device.`,
+    );
+  }
+
+  drain(): Promise<void> {
+    return this.#context.calls.whenQuiet(this.#context.device);
+  }
+
+  async close(): Promise<void> {
+    await this.drain();
+    await this.#context.calls.close(this.#context.device);
+  }
+}

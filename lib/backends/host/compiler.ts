@@ -1,0 +1,183 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { HostCalls, ProgramOutcome } from '../../addon/host.js';
+import type { CompileRequest } from '../../base/signature.js';
+import { type CacheKey, cacheKey, DiskCache } from '../../compile/disk-cache.js';
+import {
+  resolveIncludes,
+  type SourceTree,
+  splitIncludeFlags,
+  withRealNames,
+} from '../../compile/includes.js';
+import { declarationsIn } from '../../compile/probe.js';
+import { checkRequest } from '../../compile/request.js';
+import { normalizeText } from '../../compile/source-text.js';
+import { type Contents, Entries } from './entries.js';
+import { compileError, linkError } from './errors.js';
+import { translateFlags } from './flags.js';
+import { listingSource, readListing } from './listing.js';
+import { findToolchain, runCompiler, type Toolchain } from './toolchain.js';
+import { builtInText, HEADER_FOLDER, withWorkspace } from './workspace.js';
+
+/** Raise this when the generated code or the metadata changes. */
+const FORMAT_VERSION = 1;
+
+const COMMON_OPTIONS = [
+  ...['-std=c++17', '-nostdinc', '-fPIC', '-fvisibility=hidden', '-ftls-model=local-dynamic'],
+  ...['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-stack-protector'],
+  // The prelude defines its own.
+  ...['-fno-builtin-printf', '-fno-builtin-malloc', '-fno-builtin-free'],
+  // What kernels written for nvcc take for granted.
+  ...['-fsigned-char', '-fno-strict-aliasing', '-Wno-narrowing', '-ffp-contract=fast'],
+  ...['-fno-math-errno', '-fno-trapping-math', '-fdiagnostics-color=never'],
+];
+const LISTING_OPTIONS = ['-O0', '-ffunction-sections', '-fdata-sections', '-D__GPU_OFFLOAD_LISTING__'];
+/** The first pass has already given the warnings. */
+const FINAL_OPTIONS = ['-O3', '-w', '-fsanitize=integer-divide-by-zero', '-fno-sanitize-recover=all'];
+/** With -Bsymbolic a module uses its own `operator new`, not Node's. */
+const LINK_OPTIONS = ['-shared', '-s', '-nodefaultlibs', '-Wl,-z,defs,-Bsymbolic', '-lm', '-lc', '-lgcc'];
+
+interface Metadata extends Contents {
+  readonly log: string;
+}
+
+export interface CompiledLibrary extends Metadata {
+  readonly bytes: Uint8Array;
+  readonly names: Pick<SourceTree, 'realNames'>;
+  readonly fromCache: boolean;
+}
+
+interface Job {
+  readonly label: string;
+  readonly toolchain: Toolchain;
+  readonly tree: SourceTree;
+  readonly options: readonly string[];
+  readonly instances: readonly string[];
+}
+
+/** The user's macros are part of the source, after the prelude, which they would otherwise change. */
+async function prepare(request: CompileRequest, toolchain: Toolchain): Promise<Job> {
+  const { folders, others } = splitIncludeFlags(request.flags);
+  const { directives, options } = translateFlags(others, request.fileName);
+  const defines = Object.entries(request.defines).map(([name, value]) => `#define ${name} ${value}`);
+  const preamble = ['#line 1 "<options>"', ...defines, ...directives, '#include <assert.h>'];
+  const includePaths = [...request.includePaths, ...folders];
+  const source = [...preamble, normalizeText(request.source)].join('\n');
+  const tree = await resolveIncludes({ ...request, source, includePaths });
+  const lines = tree.source.split('\n');
+  lines.splice(preamble.length, 0, `#line 1 "${tree.fileName}"`);
+  // The compiler is shown the user's folders only when it may need a file that is not in the tree.
+  const userFolders = tree.isComplete ? [] : [request.directory ?? [], includePaths].flat();
+  return {
+    label: request.fileName,
+    toolchain,
+    tree: { ...tree, source: lines.join('\n') },
+    options: [...COMMON_OPTIONS, ...options, ...userFolders.map((folder) => `-I${folder}`)],
+    instances: [...new Set(request.kernels)],
+  };
+}
+
+/** Turns CUDA C++ into a shared library with exact kernel signatures, through a disk cache. */
+export class HostCompiler {
+  readonly #calls: HostCalls;
+  readonly #cache: DiskCache<Metadata>;
+  readonly #inFlight = new Map<CacheKey, Promise<CompiledLibrary>>();
+
+  constructor(calls: HostCalls, cacheDir: string) {
+    this.#calls = calls;
+    this.#cache = new DiskCache(cacheDir);
+  }
+
+  async compile(request: CompileRequest): Promise<CompiledLibrary> {
+    checkRequest(request);
+    const job = await prepare(request, await findToolchain(this.#calls));
+    const { tree, toolchain } = job;
+    if (!tree.isComplete) return this.#build(job);
+
+    const key = await cacheKey([
+      ['host', FORMAT_VERSION],
+      [toolchain.command, toolchain.fingerprint, await builtInText()],
+      [job.options, LISTING_OPTIONS, FINAL_OPTIONS, LINK_OPTIONS],
+      [tree.source, [...tree.headers], job.instances],
+    ]);
+    let result = this.#inFlight.get(key);
+    if (!result) {
+      result = this.#fetchOrBuild(key, job).finally(() => this.#inFlight.delete(key));
+      this.#inFlight.set(key, result);
+    }
+    return result;
+  }
+
+  async #fetchOrBuild(key: CacheKey, job: Job): Promise<CompiledLibrary> {
+    const entry = await this.#cache.get(key);
+    if (entry)
+      return {
+        ...entry.metadata,
+        bytes: entry.bytes,
+        names: { realNames: job.tree.realNames },
+        fromCache: true,
+      };
+    const library = await this.#build(job);
+    const { kernels, globals, log, bytes } = library;
+    await this.#cache.set(key, { metadata: { kernels, globals, log }, bytes });
+    return library;
+  }
+
+  #build(job: Job): Promise<CompiledLibrary> {
+    const { tree, label, instances } = job;
+    return withWorkspace(tree, async (folder) => {
+      const [object, library] = [join(folder, 'module.o'), join(folder, 'module.so')];
+      const listed = await this.#compileObject(job, folder, listingSource(instances), LISTING_OPTIONS);
+      if (listed.status !== 0) throw compileError(listed.output, label);
+      const listing = readListing(await readFile(object), instances, label);
+
+      const entries = new Entries(listing, declarationsIn([tree.source, ...tree.headers.values()]));
+      for (;;) {
+        const { status, output } = await this.#compileObject(job, folder, entries.source, FINAL_OPTIONS);
+        if (status === 0) break;
+        if (!entries.dropUnreachable(output)) throw compileError(output, label);
+      }
+      const contents = entries.read(await readFile(object));
+
+      const linked = await this.#run(job, folder, [object, '-o', library, ...LINK_OPTIONS]);
+      if (linked.status !== 0) throw linkError(linked.output, label);
+      const names = { realNames: tree.realNames };
+      return {
+        ...contents,
+        log: listed.output.trim(),
+        bytes: await readFile(library),
+        names,
+        fromCache: false,
+      };
+    });
+  }
+
+  async #compileObject(
+    job: Job,
+    folder: string,
+    appendix: string,
+    options: readonly string[],
+  ): Promise<ProgramOutcome> {
+    const main = join(folder, 'module.cpp');
+    await writeFile(main, `#include <prelude.h>\n#include "source.h"\n${appendix}`);
+    const headers = ['-isystem', HEADER_FOLDER, '-isystem', join(folder, 'standard')];
+    return this.#run(job, folder, [
+      ...job.options,
+      ...options,
+      ...headers,
+      '-c',
+      main,
+      '-o',
+      join(folder, 'module.o'),
+    ]);
+  }
+
+  async #run({ toolchain, tree }: Job, folder: string, options: readonly string[]): Promise<ProgramOutcome> {
+    const outcome = await runCompiler(this.#calls, [...toolchain.command, ...options], folder);
+    // Lines that only trace the way through the generated files mean nothing to the user.
+    const lines = outcome.output
+      .split('\n')
+      .filter((line) => !(line.includes(folder) && /^(?:In file included| +) from /.test(line)));
+    return { ...outcome, output: withRealNames(lines.join('\n'), tree) };
+  }
+}

@@ -1,0 +1,49 @@
+import { FAULT_KINDS, type HostFault } from '../../addon/host.js';
+import { OffloadError } from '../../base/errors.js';
+import type { KernelLayout } from '../../base/signature.js';
+import { type SourceTree, withRealNames } from '../../compile/includes.js';
+
+export interface FaultSource {
+  readonly layout: KernelLayout;
+  readonly names: Pick<SourceTree, 'realNames'>;
+}
+
+/** Nothing is ever mapped below this address. */
+const NULL_PAGE_BYTES = 4096;
+
+function describeCause(
+  { kind, text, parameter, position }: HostFault,
+  layout: KernelLayout | undefined,
+): string {
+  const name = layout?.parameters[parameter]?.name;
+  const buffer = `the buffer of argument ${parameter + 1}${name ? ` (${name})` : ''}`;
+  const address = `0x${BigInt.asUintN(64, BigInt(position)).toString(16)}`;
+  return {
+    assertion: `failed the assertion \`${text}\``,
+    trap: 'called __trap()',
+    divisionByZero: 'divided an integer by zero',
+    deadlock: 'deadlocked: a warp operation names lanes that are waiting at another barrier',
+    badFree: 'freed a pointer that malloc had not returned, or freed it twice',
+    badAddress: `accessed the illegal address ${address}${position >= 0 && position < NULL_PAGE_BYTES ? ' (a null, wild or misaligned pointer)' : ''}`,
+    badArithmetic: 'overflowed in an integer division',
+    badInstruction: 'reached an illegal instruction, as the end of a function with no return can be',
+    writeBefore: `wrote before the start of ${buffer}, at byte ${position}`,
+    writeAfter: `wrote past the end of ${buffer}, at byte ${position}`,
+    noMemory: 'could not get a thread or its stack from the system',
+  }[FAULT_KINDS[kind] ?? 'trap'];
+}
+
+export function faultError(fault: HostFault, source: FaultSource | undefined): OffloadError {
+  const { file, line, block, thread } = fault;
+  const place = [
+    source && file && `${withRealNames(file, source.names)}:${line}`,
+    block && `block [${block.join(', ')}]`,
+    thread && `thread [${thread.join(', ')}]`,
+  ].filter(Boolean);
+  const subject = source ? `the kernel ${source.layout.name}` : 'it';
+  const where = place.length > 0 ? `, in ${place.join(', ')}` : '';
+  return new OffloadError(
+    'DEVICE_LOST',
+    `host:0 is lost: ${subject} ${describeCause(fault, source?.layout)}${where}. Open the device again to go on.`,
+  );
+}

@@ -1,0 +1,120 @@
+// The first pass: an unoptimised object with a section for each function and variable tells what a source holds.
+
+import { OffloadError } from '../../base/errors.js';
+import type { GlobalLayout } from '../../base/signature.js';
+import { describeSymbol } from '../../compile/declared-type.js';
+import { type Elf, type ElfSection, type ElfSymbol, readElf } from '../../compile/elf.js';
+
+const SHT_RELA = 4;
+const RELA_SIZE = 24;
+const RELA_SYMBOL_OFFSET = 12;
+const SHF_WRITE = 1;
+const SHF_GNU_RETAIN = 0x200000;
+const STT_OBJECT = 1;
+const STT_FUNC = 2;
+const STT_TLS = 6;
+
+const INSTANCE_SECTION = '.gpu_offload.instance.';
+/** How errors in the `kernels` option are attributed. */
+export const INSTANCE_FILE = 'the kernels option';
+
+const OWN_SYMBOL = /__gpu_offload|^_TLS_MODULE_BASE_$|^_ZL\d+(?:threadIdx|blockIdx|blockDim|gridDim)$/;
+/** Statics of functions, guards, virtual tables, members of templates, and the compiler's own labels. */
+const UNNAMEABLE_VARIABLE = /^_Z[ZGT]|\./;
+
+export interface ListedKernel {
+  readonly symbol: string;
+  readonly name: string;
+  /** Whether `name` is from the `kernels` option. */
+  readonly isRequested: boolean;
+  readonly staticSharedBytes: number;
+}
+
+export interface SizedGlobal extends GlobalLayout {
+  readonly size: number;
+}
+
+export interface Listing {
+  readonly kernels: readonly ListedKernel[];
+  readonly globals: readonly SizedGlobal[];
+  /** The symbols of `extern __shared__` arrays. */
+  readonly dynamicShared: readonly string[];
+}
+
+/** Follows the source. Each instance gets a section, whose one relocation leads to its symbol. */
+export function listingSource(instances: readonly string[]): string {
+  const lines = instances.map(
+    (name, index) =>
+      `#line ${index + 1} "${INSTANCE_FILE}"\n` +
+      `__attribute__((__used__, __section__("${INSTANCE_SECTION}${index}"))) auto __gpu_offload_instance${index} = &${name};`,
+  );
+  return `${lines.join('\n')}\n`;
+}
+
+function referencesBySection({ sections, symbols }: Elf): Map<ElfSection | undefined, ElfSymbol[]> {
+  const entries = sections
+    .filter(({ type }) => type === SHT_RELA)
+    .map(({ info, bytes }) => {
+      const targets = Array.from(
+        { length: bytes.length / RELA_SIZE },
+        (_, index) => symbols[bytes.readUInt32LE(index * RELA_SIZE + RELA_SYMBOL_OFFSET)] as ElfSymbol,
+      );
+      return [sections[info], targets] as const;
+    });
+  return new Map(entries);
+}
+
+function sharedBytesReachedFrom(
+  kernel: ElfSymbol,
+  references: Map<ElfSection | undefined, ElfSymbol[]>,
+): number {
+  // Iterating a Set also visits what is added meanwhile.
+  const reached = new Set([kernel]);
+  let bytes = 0;
+  for (const { type, name, size, section } of reached) {
+    if (type === STT_TLS && !OWN_SYMBOL.test(name)) bytes += size;
+    for (const target of references.get(section) ?? []) reached.add(target);
+  }
+  return bytes;
+}
+
+function isGlobal({ type, name, section }: ElfSymbol): boolean {
+  const isWritable = section && section.flags & SHF_WRITE && !section.name.startsWith('.data.rel.ro');
+  return (
+    type === STT_OBJECT && Boolean(isWritable) && !OWN_SYMBOL.test(name) && !UNNAMEABLE_VARIABLE.test(name)
+  );
+}
+
+export function readListing(object: Buffer, instances: readonly string[], label: string): Listing {
+  const elf = readElf(object);
+  const references = referencesBySection(elf);
+  const kernels = elf.symbols.filter(
+    ({ type, section }) => type === STT_FUNC && (section?.flags ?? 0) & SHF_GNU_RETAIN,
+  );
+  const requested = instances.map((name, index) => {
+    const holder = elf.sections.find((section) => section.name === INSTANCE_SECTION + index);
+    // A relocation names a local function by its section.
+    const kernel = kernels.find(({ section }) => section === references.get(holder)?.[0]?.section);
+    if (kernel) return { kernel, name, isRequested: true };
+    throw new OffloadError(
+      'COMPILE_FAILED',
+      `Cannot compile ${label}: ${name}, in the kernels option, is not a __global__ function`,
+    );
+  });
+  const others = kernels
+    .filter((kernel) => !requested.some((each) => each.kernel === kernel))
+    .map((kernel) => ({ kernel, name: describeSymbol(kernel.name).name, isRequested: false }));
+  return {
+    kernels: [...others, ...requested].map(({ kernel, ...naming }) => ({
+      ...naming,
+      symbol: kernel.name,
+      staticSharedBytes: sharedBytesReachedFrom(kernel, references),
+    })),
+    globals: elf.symbols
+      .filter(isGlobal)
+      .map(({ name, size }) => ({ symbol: name, name: describeSymbol(name).name, size })),
+    dynamicShared: elf.symbols
+      .filter(({ type, isDefined, name }) => type === STT_TLS && !isDefined && !OWN_SYMBOL.test(name))
+      .map(({ name }) => name),
+  };
+}

@@ -1,0 +1,101 @@
+import type { BackendKernel, Marker, Queue, Span } from '../../base/backend.js';
+import type { LaunchPacket } from '../../base/launch-packet.js';
+import type { Context } from './context.js';
+import type { HostKernel } from './kernel.js';
+
+const addressOf = (span: Span) => span.memory + span.offset;
+
+class HostMarker implements Marker {
+  readonly queue: number;
+  readonly count: number;
+  readonly #context: Context;
+  readonly #isTimed: boolean;
+
+  constructor(context: Context, queue: number, isTimed: boolean) {
+    this.queue = queue;
+    this.count = context.calls.mark(context.device, queue, isTimed);
+    this.#context = context;
+    this.#isTimed = isTimed;
+  }
+
+  isDone(): boolean {
+    return this.#context.hasReached(this.queue, this.count);
+  }
+
+  async wait(): Promise<void> {
+    const { calls, device } = this.#context;
+    await calls.whenReached(device, this.queue, this.count);
+    // It throws if a fault ended the wait.
+    if (calls.fault(device)) this.isDone();
+  }
+
+  millisecondsSince(start: Marker): number {
+    const { calls, device } = this.#context;
+    const { queue, count } = start as HostMarker;
+    return calls.millisecondsBetween(device, queue, count, this.queue, this.count);
+  }
+
+  release(): void {
+    if (this.#isTimed) this.#context.calls.forgetTime(this.#context.device, this.queue, this.count);
+  }
+}
+
+export class HostQueue implements Queue {
+  readonly #context: Context;
+  readonly #index: number;
+  /** Native queues last as long as their device, since markers refer to them. Released ones wait here. */
+  readonly #idleQueues: Queue[];
+
+  constructor(context: Context, idleQueues: Queue[]) {
+    this.#context = context;
+    this.#index = context.calls.addQueue(context.device);
+    this.#idleQueues = idleQueues;
+  }
+
+  upload(target: Span, address: number): void {
+    this.#copy(addressOf(target), address, target.byteLength);
+  }
+
+  download(source: Span, address: number): void {
+    this.#copy(address, addressOf(source), source.byteLength);
+  }
+
+  copy(target: Span, source: Span): void {
+    this.#copy(addressOf(target), addressOf(source), source.byteLength);
+  }
+
+  fill(target: Span, pattern: DataView): void {
+    const { calls, device } = this.#context;
+    const word = (start: number) =>
+      [0, 1, 2, 3].reduce(
+        (sum, byte) => sum + pattern.getUint8((start + byte) % pattern.byteLength) * 256 ** byte,
+        0,
+      );
+    calls.fill(device, this.#index, addressOf(target), target.byteLength, word(0), word(4));
+  }
+
+  launch(kernel: BackendKernel, packet: LaunchPacket): void {
+    (kernel as HostKernel).launch(this.#index, packet);
+  }
+
+  mark(timed: boolean): Marker {
+    return new HostMarker(this.#context, this.#index, timed);
+  }
+
+  waitFor(marker: Marker): void {
+    const { queue, count } = marker as HostMarker;
+    this.#context.calls.waitFor(this.#context.device, this.#index, queue, count);
+  }
+
+  isIdle(): boolean {
+    return this.mark(false).isDone();
+  }
+
+  release(): void {
+    this.#idleQueues.push(this);
+  }
+
+  #copy(target: number, source: number, bytes: number): void {
+    this.#context.calls.copy(this.#context.device, this.#index, target, source, bytes);
+  }
+}

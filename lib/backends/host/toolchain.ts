@@ -1,0 +1,81 @@
+import { getSystemErrorName } from 'node:util';
+import type { HostCalls, ProgramOutcome } from '../../addon/host.js';
+import { OffloadError } from '../../base/errors.js';
+
+const REMEDY =
+  'The host device compiles kernels with g++ 11 or clang++ 13, or later. Install one (apt-get install g++, ' +
+  'dnf install gcc-c++), or set CXX to its path.';
+
+/** The first versions that have the `retain` attribute. */
+const OLDEST = { gcc: 11, clang: 13 };
+
+export interface Toolchain {
+  /** The compiler, with the flags that suit it and this processor. */
+  readonly command: readonly string[];
+  /** Its predefined macros, which tell its version and every processor feature that it may use. */
+  readonly fingerprint: string;
+}
+
+/** Splits at spaces outside quotes. Nothing is expanded. */
+export function splitCommand(text: string): string[] {
+  const words = text.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
+  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, '$1$2'));
+}
+
+/** Messages stay in English, where errors can be recognised, and temporary files go to `scratch`. */
+export async function runCompiler(
+  calls: HostCalls,
+  command: readonly string[],
+  scratch?: string,
+): Promise<ProgramOutcome> {
+  const variables = { ...process.env, LC_ALL: 'C', ...(scratch && { TMPDIR: scratch }) };
+  const outcome = await calls.run(
+    command,
+    Object.entries(variables).map(([name, value]) => `${name}=${value}`),
+  );
+  if (outcome.errno === 0) return outcome;
+  const status = getSystemErrorName(-outcome.errno);
+  throw new OffloadError('NO_COMPILER', `Cannot run ${JSON.stringify(command[0])} (${status}). ${REMEDY}`, {
+    status,
+  });
+}
+
+async function inspect(calls: HostCalls, setting: string): Promise<Toolchain> {
+  const command = splitCommand(setting);
+  const listMacros = (flags: string[]) =>
+    runCompiler(calls, [...command, ...flags, '-dM', '-E', '-x', 'c++', '/dev/null']);
+  // Not every processor's compiler knows the flag.
+  const tuned = await listMacros(['-march=native']);
+  const { status, output } = tuned.status === 0 ? tuned : await listMacros([]);
+  const macro = (name: string) => Number(new RegExp(`^#define ${name} (\\d+)`, 'm').exec(output)?.[1] ?? 0);
+  const isClang = macro('__clang__') === 1;
+  if (status !== 0 || (isClang ? macro('__clang_major__') < OLDEST.clang : macro('__GNUC__') < OLDEST.gcc)) {
+    const log = status === 0 ? undefined : output;
+    throw new OffloadError(
+      'NO_COMPILER',
+      `${JSON.stringify(setting)} is not a usable C++ compiler. ${REMEDY}`,
+      { log },
+    );
+  }
+  if (tuned.status === 0) command.push('-march=native');
+  if (isClang) command.push('-Wno-pass-failed', '-Wno-unknown-pragmas');
+  else command.push('-fno-extern-tls-init', '-fno-gnu-unique');
+  if (!isClang && macro('__x86_64__')) command.push('-mtls-dialect=gnu2');
+  // Fibers jump to addresses that are not marked as targets.
+  if (macro('__x86_64__')) command.push('-fcf-protection=none');
+  return { command, fingerprint: output.split('\n').sort().join('\n') };
+}
+
+const known = new Map<string, Promise<Toolchain>>();
+
+/** `CXX`, else `c++`. A failure is not kept, so that installing a compiler needs no restart. */
+export function findToolchain(calls: HostCalls): Promise<Toolchain> {
+  const setting = process.env.CXX?.trim() || 'c++';
+  let toolchain = known.get(setting);
+  if (!toolchain) {
+    toolchain = inspect(calls, setting);
+    known.set(setting, toolchain);
+    toolchain.catch(() => known.delete(setting));
+  }
+  return toolchain;
+}

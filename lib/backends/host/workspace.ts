@@ -1,0 +1,78 @@
+import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { OffloadError } from '../../base/errors.js';
+import type { SourceTree } from '../../compile/includes.js';
+import { BUILT_IN_HEADERS } from '../../compile/standard-headers.js';
+
+export const HEADER_FOLDER = fileURLToPath(new URL('../../../native/host/include', import.meta.url));
+
+/** The prelude already has what kernels use from these. */
+const COVERED_HEADERS = [
+  'cuda.h',
+  'cuda_runtime.h',
+  'device_launch_parameters.h',
+  'vector_functions.h',
+  'vector_types.h',
+];
+
+/** Searched after `HEADER_FOLDER`. As under NVRTC, there is no other standard library. */
+const STANDARD_HEADERS = new Map([
+  ...BUILT_IN_HEADERS,
+  ...COVERED_HEADERS.map((name) => [name, ''] as const),
+]);
+
+const MENTION = /((?:#[\s\\]*include|__has_include[\s\\]*\()(?:[\s\\]|\/\*.*?\*\/)*)"([^"\n]+)"/g;
+
+let headerTexts: Promise<string[]> | undefined;
+
+async function readHeaders(): Promise<string[]> {
+  const names = (await readdir(HEADER_FOLDER, { recursive: true }))
+    .filter((name) => name.endsWith('.h'))
+    .sort();
+  const texts = await Promise.all(names.map((name) => readFile(join(HEADER_FOLDER, name), 'utf8')));
+  return [...names, ...texts, ...[...STANDARD_HEADERS].flat()];
+}
+
+/** All of our own text that a compilation can see, for cache keys. */
+export function builtInText(): Promise<string[]> {
+  headerTexts ??= readHeaders().catch((error: unknown) => {
+    headerTexts = undefined;
+    throw error;
+  });
+  return headerTexts;
+}
+
+/** Files get numbers for names, so nothing that a user chose becomes a path. `#line` restores the real ones. */
+async function writeSources(folder: string, tree: SourceTree): Promise<void> {
+  const paths = new Map([...tree.headers.keys()].map((name, index) => [name, `header-${index}.h`]));
+  const relocate = (text: string) =>
+    text.replace(MENTION, (whole, lead: string, name: string) =>
+      paths.has(name) ? `${lead}"${paths.get(name)}"` : whole,
+    );
+  await writeFile(join(folder, 'source.h'), `${relocate(tree.source)}\n`);
+  for (const [name, text] of tree.headers) {
+    await writeFile(join(folder, paths.get(name) as string), `#line 1 "${name}"\n${relocate(text)}\n`);
+  }
+  await mkdir(join(folder, 'standard'));
+  await Promise.all(
+    [...STANDARD_HEADERS].map(([name, text]) => writeFile(join(folder, 'standard', name), text)),
+  );
+}
+
+/** Lends a private folder that holds the tree as `source.h`, and the standard headers in `standard`. */
+export async function withWorkspace<T>(tree: SourceTree, work: (folder: string) => Promise<T>): Promise<T> {
+  let folder: string | undefined;
+  try {
+    folder = await mkdtemp(resolve(tmpdir(), 'gpu-offload-'));
+    await writeSources(folder, tree);
+    return await work(folder);
+  } catch (cause) {
+    if (!(cause instanceof Error && 'syscall' in cause)) throw cause;
+    const message = `Cannot compile in ${tmpdir()} (${cause.message}). Set TMPDIR to a writable folder with room.`;
+    throw new OffloadError('COMPILE_FAILED', message, { cause });
+  } finally {
+    if (folder) await rm(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <deque>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "host/fault.h"
+#include "host/memory.h"
+#include "host/module.h"
+
+namespace offload::host {
+
+// One open of the host device: its queues, and everything that their work can touch. Busy queues share in its
+// ownership, so whatever JavaScript leaves behind is freed only when no kernel can use it.
+class Device : public std::enable_shared_from_this<Device> {
+ public:
+  // The moment when the first `count` commands of a queue have ended.
+  struct Point {
+    size_t queue;
+    uint64_t count;
+  };
+  // Called once, on any thread, with the device's lock held.
+  using Listener = std::function<void()>;
+
+  // Marks this thread as running kernel code, which stopping the device interrupts.
+  class Presence {
+   public:
+    explicit Presence(Device& device);
+    ~Presence();
+    Presence(const Presence&) = delete;
+    Presence& operator=(const Presence&) = delete;
+
+   private:
+    Device& device_;
+    std::list<pthread_t>::iterator entry_;
+  };
+
+  explicit Device(size_t heap_bytes) : heap_(heap_bytes) {}
+  ~Device() { FreeAll(); }
+
+  size_t AddQueue();
+  void Submit(size_t queue, std::function<void()> work);
+  void SubmitWait(size_t queue, Point point);
+  // With `is_timed`, the point's time is kept until ForgetTime.
+  Point Mark(size_t queue, bool is_timed);
+  bool HasReached(Point point);
+  double MillisecondsBetween(Point start, Point end);
+  void ForgetTime(Point point);
+
+  // Each listener is also called if the device stops.
+  void WhenReached(Point point, Listener listener);
+  void WhenStopped(Listener listener);
+  // When no queue has a thread.
+  void WhenQuiet(Listener listener);
+
+  // Drops all work for good. Only the first call counts.
+  void Stop(std::optional<Fault> fault);
+  const std::atomic<bool>& is_stopped() const { return is_stopped_; }
+  std::optional<Fault> fault();
+
+  Heap& heap() { return heap_; }
+  char* Allocate(size_t bytes);
+  const abi::Module& Load(const std::string& bytes);
+  // Once the device has stopped, a kernel may outlast its caller's waits, so these leave it to FreeAll.
+  void Free(char* block);
+  void Unload(const abi::Module* module);
+  // The device is quiet.
+  void FreeAll();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Command {
+    std::function<void()> work;
+    std::optional<Point> awaited;
+    bool is_timed = false;
+  };
+
+  struct Queue {
+    std::deque<Command> commands;
+    uint64_t submitted = 0;
+    uint64_t ended = 0;
+    // It has a thread, or has given it up to wait for another queue.
+    bool is_active = false;
+    std::multimap<uint64_t, Listener> listeners;
+    std::map<uint64_t, std::optional<Clock::time_point>> times;
+  };
+
+  void Push(size_t queue, Command command);
+  void Activate(Queue& queue);
+  void Serve(Queue& queue);
+  void StopLocked(std::optional<Fault> fault);
+  void InterruptStragglers();
+
+  std::mutex mutex_;
+  std::deque<Queue> queues_;
+  size_t serving_ = 0;
+  std::list<pthread_t> threads_in_kernels_;
+  std::vector<Listener> on_stop_;
+  std::vector<Listener> on_quiet_;
+  std::atomic<bool> is_stopped_ = false;
+  std::optional<Fault> fault_;
+
+  Heap heap_;
+  std::unordered_map<char*, size_t> blocks_;
+  std::unordered_map<const abi::Module*, std::unique_ptr<Module>> modules_;
+};
+
+}  // namespace offload::host

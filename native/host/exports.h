@@ -1,0 +1,9 @@
+#pragma once
+
+#include <napi.h>
+
+namespace offload::host {
+
+Napi::Object ExportHost(Napi::Env env);
+
+}  // namespace offload::host

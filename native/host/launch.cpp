@@ -1,0 +1,97 @@
+#include "host/launch.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "host/thread_pool.h"
+#include "host/worker.h"
+
+namespace offload::host {
+
+namespace {
+
+constexpr size_t kArgumentAlignment = 256;
+// A thread claims this fraction of its share of what is left: long runs at first, and an even finish.
+constexpr uint64_t kClaimsPerShare = 8;
+
+}  // namespace
+
+Launch::Launch(Kernel kernel, abi::Triple grid, abi::Triple block, std::string_view arguments,
+               std::vector<Guard> guards)
+    : kernel_(kernel),
+      guards_(std::move(guards)),
+      storage_(arguments.size() + kArgumentAlignment),
+      block_count_(uint64_t{grid.x} * grid.y * grid.z) {
+  char* aligned = storage_.data() + -reinterpret_cast<uintptr_t>(storage_.data()) % kArgumentAlignment;
+  std::memcpy(aligned, arguments.data(), arguments.size());
+  shape_ = {&KernelServices(), grid, block, aligned};
+}
+
+void Launch::Run(Device& device) {
+  if (block_count_ == 0) return;
+  for (const Guard& guard : guards_) guard.Place();
+  ThreadPool& pool = ThreadPool::ForBlocks();
+  for (uint64_t count = std::min<uint64_t>(block_count_ - 1, pool.most_threads()); count > 0; --count)
+    pool.Post([self = shared_from_this(), &device] { self->Help(device); });
+  Work(device);
+  std::unique_lock lock(mutex_);
+  is_closed_ = true;
+  helper_left_.wait(lock, [this] { return helpers_ == 0; });
+  lock.unlock();
+  CheckGuards(device);
+}
+
+void Launch::Help(Device& device) {
+  std::unique_lock lock(mutex_);
+  if (is_closed_) return;
+  ++helpers_;
+  lock.unlock();
+  Work(device);
+  lock.lock();
+  if (--helpers_ == 0) helper_left_.notify_one();
+}
+
+void Launch::Work(Device& device) {
+  Device::Presence presence(device);
+  abi::Triple at = {};
+  auto fault = RunKernelCode(device.heap(), device.is_stopped(), [&] { RunBlocks(device.is_stopped(), at); });
+  if (!fault) return;
+  fault->kernel = kernel_.id;
+  fault->block = at;
+  device.Stop(std::move(fault));
+}
+
+void Launch::RunBlocks(const std::atomic<bool>& is_stopped, abi::Triple& at) {
+  const abi::Triple grid = shape_.grid;
+  const uint64_t claims = kClaimsPerShare * (ThreadPool::ForBlocks().most_threads() + 1);
+  const auto run_block = kernel_.module->run_block;
+  kernel_.module->enter(shape_, kernel_.loop);
+  for (uint64_t first = next_block_; first < block_count_;) {
+    uint64_t count = std::max<uint64_t>(1, (block_count_ - first) / claims);
+    if (!next_block_.compare_exchange_weak(first, first + count)) continue;
+    at = {unsigned(first % grid.x), unsigned(first / grid.x % grid.y), unsigned(first / grid.x / grid.y)};
+    for (; count > 0; --count) {
+      if (is_stopped.load(std::memory_order_relaxed)) return;
+      run_block(at.x, at.y, at.z);
+      if (++at.x < grid.x) continue;
+      at.x = 0;
+      if (++at.y == grid.y) at = {0, 0, at.z + 1};
+    }
+    first = next_block_;
+  }
+}
+
+void Launch::CheckGuards(Device& device) const {
+  for (const Guard& guard : guards_) {
+    std::optional<int64_t> offset = guard.FindDamage();
+    if (!offset) continue;
+    Fault fault;
+    fault.kind = *offset < 0 ? abi::FaultKind::kWriteBefore : abi::FaultKind::kWriteAfter;
+    fault.kernel = kernel_.id;
+    fault.parameter = guard.parameter;
+    fault.position = *offset;
+    return device.Stop(std::move(fault));
+  }
+}
+
+}  // namespace offload::host

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "host/device.h"
+
+namespace offload::host {
+
+// One launch of a kernel. Threads claim its blocks in order, as a GPU starts them.
+class Launch : public std::enable_shared_from_this<Launch> {
+ public:
+  struct Kernel {
+    // What a fault calls it.
+    uint32_t id;
+    const abi::Module* module;
+    abi::ThreadLoop loop;
+  };
+
+  Launch(Kernel kernel, abi::Triple grid, abi::Triple block, std::string_view arguments,
+         std::vector<Guard> guards);
+
+  // Returns when every block has ended, or the device has stopped and no thread is left in the kernel.
+  void Run(Device& device);
+
+ private:
+  void Help(Device& device);
+  void Work(Device& device);
+  void RunBlocks(const std::atomic<bool>& is_stopped, abi::Triple& at);
+  void CheckGuards(Device& device) const;
+
+  const Kernel kernel_;
+  const std::vector<Guard> guards_;
+  std::vector<char> storage_;
+  abi::Launch shape_;
+  const uint64_t block_count_;
+  std::atomic<uint64_t> next_block_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable helper_left_;
+  unsigned helpers_ = 0;
+  // A helper that starts after this must not touch the device or the module, which may be gone.
+  bool is_closed_ = false;
+};
+
+}  // namespace offload::host

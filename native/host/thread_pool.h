@@ -1,0 +1,38 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+
+namespace offload::host {
+
+// Threads that start on demand and end when idle, which gives back their fiber stacks.
+class ThreadPool {
+ public:
+  // One thread for each busy queue, so that queues overlap however few cores there are.
+  static ThreadPool& ForQueues();
+  // The threads that join a queue's own in running a launch's blocks.
+  static ThreadPool& ForBlocks();
+
+  size_t most_threads() const { return most_threads_; }
+
+  // False, and the task is dropped, if there is no thread and the system refuses to start one.
+  bool Post(std::function<void()> task);
+
+ private:
+  explicit ThreadPool(size_t most_threads) : most_threads_(most_threads) {}
+  void Serve();
+
+  const size_t most_threads_;
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::deque<std::function<void()>> tasks_;
+  size_t threads_ = 0;
+  size_t idle_ = 0;
+};
+
+// The cores that this process may use.
+unsigned CoreCount();
+
+}  // namespace offload::host
