@@ -1,0 +1,123 @@
+import { openDevice } from 'gpu-offload';
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { splitCommand } from '../../lib/backends/host/toolchain.js';
+import { expectError } from '../support/values.js';
+import { COMPILERS, ONE, openHost } from './helpers.js';
+
+afterEach(() => vi.unstubAllEnvs());
+
+for (const { label, cxx } of COMPILERS.slice(0, 2)) {
+  describe.skipIf(!cxx)(`compiling with ${label}`, () => {
+    const compile = async (source, options = {}) => {
+      vi.stubEnv('CXX', cxx);
+      return (await openHost()).compile(source, options);
+    };
+
+    it.each([
+      ['__global__ void k() {\n asm volatile("exit;"); }', /source.cu:2: .*inline PTX/],
+      ['#include <mma.h>', /tensor cores/],
+      ['__global__ void k(cudaTextureObject_t t) {}', /source.cu:1: .*textures/],
+      ['#include <vector>', /source.cu:1: .*no C or C\+\+ standard library/s],
+      ['#include "a $(b).h"', /a \$\(b\).h:2: .*missing/],
+    ])('names what is wrong with %j', async (source, message) => {
+      await expectError(
+        compile(source, { headers: { 'a $(b).h': '\nint x = missing;' } }),
+        'COMPILE_FAILED',
+        message,
+      );
+    });
+
+    it('names a function that is not defined', async () => {
+      await expectError(
+        compile('__device__ void gone(); __global__ void k() { gone(); }'),
+        'LINK_FAILED',
+        /gone/,
+      );
+    });
+
+    it('gives exact signatures, bounds and globals', async () => {
+      const module = await compile(
+        `enum class Mode : short { a };
+        struct alignas(32) Cell { int v; };
+        class Hidden { static int count; }; int Hidden::count;
+        namespace ns {
+          constexpr int most = 64;
+          static __device__ int seen[3];
+          extern "C" __global__ void __launch_bounds__(most * 2, 1) c(Mode mode, const Cell* __restrict__ cells, float4* v) {}
+          template <int N> static __global__ void __launch_bounds__(N) t(Cell cell) { seen[0] = N; }
+        }
+        __device__ __noinline__ void helper() {}`,
+        { kernels: ['ns::t<32>'] },
+      );
+      expect(module.kernelNames).toEqual(['c', 'ns::t<32>']);
+      expect(module.kernel('c').parameters).toMatchObject([
+        { name: 'mode', type: 'i16' },
+        { name: 'cells', type: 'const void*' },
+        { name: 'v', type: 'f32*' },
+      ]);
+      expect(module.kernel('c').attributes.maxThreadsPerBlock).toBe(128);
+      await module.kernel('ns::t<32>').run(ONE, new Int32Array(8));
+      expect([...(await module.global('ns::seen', 'i32').read())]).toEqual([32, 0, 0]);
+    });
+  });
+}
+
+describe('the host compiler', () => {
+  it('gives each load of one source its own globals', async () => {
+    const gpu = await openHost();
+    const source = '__device__ int count = 5; __global__ void bump() { ++count; }';
+    const [first, second] = await Promise.all([gpu.compile(source), gpu.compile(source)]);
+    await first.kernel('bump').run(ONE);
+    const count = async (module) => (await module.global('count', 'i32').read())[0];
+    expect([await count(first), await count(second)]).toEqual([6, 5]);
+    first.dispose();
+    await gpu.trim();
+    expect(await count(await gpu.compile(source))).toBe(5);
+  });
+
+  it("translates nvcc's flags, and keeps macros out of its own headers", async () => {
+    const gpu = await openHost();
+    const flags = [
+      '--use_fast_math',
+      '-lineinfo',
+      '-std=c++20',
+      '-arch',
+      'sm_90',
+      '--maxrregcount=32',
+      '-DT=int',
+      '-D',
+      'lane=4',
+    ];
+    const out = new Int32Array(1);
+    const source =
+      '#include <cuda_fp16.h>\nconsteval T f() { return lane; } __global__ void k(T* out) { *out = f(); }';
+    await (await gpu.compile(source, { flags })).kernel('k').run(ONE, out);
+    expect(out[0]).toBe(4);
+    await expectError(gpu.compile('', { flags: ['-fplugin=x'] }), 'COMPILE_FAILED', /flag "-fplugin=x"/);
+    await expectError(
+      gpu.compile('', { kernels: ['absent<int>'] }),
+      'COMPILE_FAILED',
+      /kernels option.*absent/,
+    );
+  });
+
+  it.each(['/absent/c++', 'false'])('says what to install when CXX is %s', async (cxx) => {
+    vi.stubEnv('CXX', cxx);
+    await expectError((await openHost()).compile(''), 'NO_COMPILER', /apt-get install g\+\+/);
+  });
+
+  it('splits CXX without a shell', () => {
+    expect(splitCommand(`ccache  "/my tools/g++" -D'A B' $HOME;`)).toEqual([
+      'ccache',
+      '/my tools/g++',
+      '-DA B',
+      '$HOME;',
+    ]);
+  });
+
+  it('refuses other indexes, GPU images and larger stacks', async () => {
+    await expectError(openDevice('host:1'), 'NO_DEVICE', /only host:0/);
+    await expectError((await openHost()).load(new Uint8Array(8)), 'UNSUPPORTED', /compile\(\)/);
+    await expectError(openHost({ stackSize: 2 ** 20 }), RangeError, /stackSize/);
+  });
+});
