@@ -1,4 +1,4 @@
-import { openDevice } from 'gpu-offload';
+import { type Device, type Module, openDevice } from 'gpu-offload';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { COMPILERS, ONE } from './helpers.js';
 
@@ -6,8 +6,8 @@ const range = (length, value = (i) => i) => Array.from({ length }, (_, i) => val
 
 for (const { label, cxx } of COMPILERS) {
   describe.skipIf(!cxx)(`CUDA C++ with ${label}`, () => {
-    let gpu;
-    let module;
+    let gpu: Device;
+    let module: Module;
     beforeAll(async () => {
       vi.stubEnv('CXX', cxx);
       gpu = await openDevice('host');
