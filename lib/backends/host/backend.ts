@@ -32,6 +32,8 @@ export class HostBackend implements Backend {
   /** Each array needs a block to itself, for its guard bytes. */
   readonly packsArguments = false;
   readonly accepting = true;
+  /** There is no driver whose objects other code could share. */
+  readonly handles = { context: 0, device: 0 };
   readonly #context: Context;
   readonly #compiler: HostCompiler;
   readonly #idleQueues: Queue[] = [];

@@ -52,6 +52,11 @@ export class HostQueue implements Queue {
     this.#idleQueues = idleQueues;
   }
 
+  /** There is no driver's object to name, so this only tells an open's queues apart. It is never 0. */
+  get handle(): number {
+    return this.#index + 1;
+  }
+
   upload(target: Span, address: number): void {
     this.#copy(addressOf(target), address, target.byteLength);
   }
