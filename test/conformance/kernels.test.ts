@@ -147,7 +147,7 @@ describe('launch', () => {
     await expectError(
       reverse(1, maxDynamicSharedBytes + 1, 0, values),
       RangeError,
-      new RegExp(`${maxDynamicSharedBytes}`),
+      new RegExp(`${maxDynamicSharedBytes}|at most ${gpu.limits.maxSharedBytes} bytes in all`),
     );
   });
 

@@ -16,7 +16,9 @@ kernel void sum(int n, global const int* a, global const int* b, global int* c) 
   if (INDEX < n) c[INDEX] = a[INDEX] + b[INDEX];
 }
 kernel void delay(int milliseconds) {
-  for (volatile long step = 0; step < milliseconds * 1000000L; step = step + 1) {}
+  ulong state = 1;
+  for (int step = 0; step < milliseconds * 400000; step++) state = state * 6364136223846793005UL + (state >> 33);
+  if (state == 0) printf("NVIDIA's compiler drops a loop whose result is unused.");
 }
 kernel void scalars(char a, uchar b, short c, ushort d, int e, uint f, long g, ulong h, float i, double j,
     uchar k, global long* whole, global double* real) {

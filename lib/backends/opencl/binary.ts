@@ -8,14 +8,15 @@ import type { DeviceFacts } from './discovery.js';
 import { ProgramObject } from './program.js';
 
 const POCL_MAGIC = 'poclbin\0';
-/** The layout of PoCL's binaries in this version of its format. */
-const Pocl = { version: 9, versionAt: 16, kernelCountAt: 20, fileCountAt: 32, headerBytes: 77 };
+const Pocl = { versionAt: 16, kernelCountAt: 20, fileCountAt: 32, shortestHeader: 77 };
+/** By the version of its format: 9 is PoCL 3's, and 11 PoCL 5's. Others are left to the driver. */
+const POCL_HEADER_BYTES: Readonly<Record<number, number>> = { 9: 77, 11: 93 };
 
 /** After the header come files, each a counted path and counted contents, then kernels that start with their size. */
 function isWholePoclBinary(bytes: Buffer): boolean {
-  if (bytes.length < Pocl.headerBytes) return false;
-  if (bytes.readUInt32LE(Pocl.versionAt) !== Pocl.version) return true;
-  let position = Pocl.headerBytes;
+  if (bytes.length < Pocl.shortestHeader) return false;
+  let position = POCL_HEADER_BYTES[bytes.readUInt32LE(Pocl.versionAt)];
+  if (position === undefined) return true;
   for (let parts = 2 * bytes.readUInt32LE(Pocl.fileCountAt); parts > 0; parts--) {
     if (position + 4 > bytes.length) return false;
     position += 4 + bytes.readUInt32LE(position);

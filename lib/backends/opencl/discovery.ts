@@ -158,6 +158,16 @@ async function openLoader(calls: OpenClCalls): Promise<void> {
 
 /** Every device of every platform, in the loader's order. Fails with NO_DEVICE if there is none. */
 export async function discover(calls: OpenClCalls): Promise<DeviceFacts[]> {
+  // Khronos's loader cuts this variable at its first colon, in place, and child processes would inherit that.
+  const drivers = process.env.OCL_ICD_FILENAMES;
+  try {
+    return await findDevices(calls);
+  } finally {
+    if (drivers && process.env.OCL_ICD_FILENAMES !== drivers) process.env.OCL_ICD_FILENAMES = drivers;
+  }
+}
+
+async function findDevices(calls: OpenClCalls): Promise<DeviceFacts[]> {
   await openLoader(calls);
   const platforms: Uint8Array[] = [];
   const status = await calls.background.clGetPlatformIDs(platforms);
