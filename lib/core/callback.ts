@@ -1,34 +1,13 @@
 import { setImmediate } from 'node:timers';
+import { Barrier } from './barrier.js';
 import { Job } from './job.js';
-import type { Command, Lane, Progress } from './lane.js';
-
-/** Holds a lane until a job has been done on the JS thread. */
-class Pause implements Command {
-  readonly entries = 0;
-  readonly isQuick = true;
-  readonly isOpenEnded = false;
-  isOver = false;
-  readonly #job: Job;
-
-  constructor(job: Job) {
-    this.#job = job;
-  }
-
-  step(): Progress {
-    return this.isOver ? 'done' : 'blocked';
-  }
-
-  fail(error: unknown): void {
-    this.#job.fail(error);
-  }
-}
+import type { Lane } from './lane.js';
 
 /** The driver's own host functions are not used: they cannot run JavaScript, and never fire after a fault. */
 export function issueCallback<T>(lane: Lane, callback: () => T | PromiseLike<T>): Promise<T> {
   const earlierWork = lane.finished();
   return Job.start(lane, undefined, (job) => {
-    const pause = new Pause(job);
-    lane.issue(pause);
+    const barrier = new Barrier(job, 'blocked');
     job.seal();
     const call = async () => {
       try {
@@ -36,8 +15,7 @@ export function issueCallback<T>(lane: Lane, callback: () => T | PromiseLike<T>)
       } catch (error) {
         job.fail(error);
       }
-      pause.isOver = true;
-      lane.wake();
+      barrier.lift();
     };
     void earlierWork.then(() => setImmediate(call));
   });

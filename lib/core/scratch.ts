@@ -1,30 +1,9 @@
 import type { Block } from '../memory/block-cache.js';
 import { PooledAllocation } from './allocation.js';
+import { Barrier } from './barrier.js';
 import type { Job } from './job.js';
-import type { Command, Progress } from './lane.js';
 import type { Runtime } from './runtime.js';
 import type { Usage } from './usage.js';
-
-/** Keeps a job's place in its lane while the pool finds it memory. */
-class AwaitMemory implements Command {
-  readonly entries = 0;
-  readonly isQuick = true;
-  readonly isOpenEnded = false;
-  isGranted = false;
-  readonly #job: Job;
-
-  constructor(job: Job) {
-    this.#job = job;
-  }
-
-  step(): Progress {
-    return this.isGranted || this.#job.failure ? 'done' : 'stalled';
-  }
-
-  fail(error: unknown): void {
-    this.#job.fail(error);
-  }
-}
 
 /**
  * Issues commands at once, whether or not their allocations can have memory yet. The first use of each
@@ -49,8 +28,7 @@ export function issueWithMemory<T>(
   }
 
   const before = lane.issued;
-  const wait = new AwaitMemory(job);
-  lane.issue(wait);
+  const barrier = new Barrier(job, 'stalled');
   const result = issue();
   runtime.reserve(job, {
     sizes,
@@ -58,8 +36,7 @@ export function issueWithMemory<T>(
     isUsable: (usage) => usage.precedes(lane, before),
     grant: (blocks) => {
       grant(blocks);
-      wait.isGranted = true;
-      lane.wake();
+      barrier.lift();
     },
   });
   return result;
