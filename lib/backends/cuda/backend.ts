@@ -19,7 +19,7 @@ import type { Context } from './context.js';
 import type { GrantedLimits } from './context-limits.js';
 import { Events } from './events.js';
 import { reaches } from './peers.js';
-import { loadImages, loadProgram } from './program.js';
+import { type LinkCache, loadImages, loadProgram } from './program.js';
 import { CudaQueue, type QueueParts } from './queue.js';
 import { OUT_OF_MEMORY } from './status.js';
 import { WordCopy } from './word-copy.js';
@@ -37,6 +37,7 @@ export interface CudaSetup {
   readonly granted: GrantedLimits;
   readonly host: HostAccess;
   readonly compiler: CudaCompiler;
+  readonly linkCache: LinkCache;
   readonly onClose: () => void;
 }
 
@@ -161,11 +162,11 @@ export class CudaBackend implements Backend, QueueParts {
 
   async compile(request: CompileRequest): Promise<Program> {
     const compiled = await this.#setup.compiler.compile(request, this.context.facts.target);
-    return loadProgram(this.context, compiled, request.fileName);
+    return loadProgram(this.context, compiled, request.fileName, this.#setup.linkCache);
   }
 
   load(images: readonly Image[]): Promise<Program> {
-    return loadImages(this.context, images);
+    return loadImages(this.context, images, this.#setup.linkCache);
   }
 
   async drain(): Promise<void> {

@@ -3,6 +3,7 @@ import type { Backend, BackendOptions, Platform } from '../../base/backend.js';
 import { ignore } from '../../base/cleanup.js';
 import type { DeviceInfo } from '../../base/description.js';
 import { hasCode, OffloadError } from '../../base/errors.js';
+import { DiskCache } from '../../compile/disk-cache.js';
 import { hostAccess } from '../host-access.js';
 import { CudaBackend } from './backend.js';
 import { CudaCompiler } from './compiler.js';
@@ -52,6 +53,7 @@ export class CudaPlatform implements Platform {
         granted: await limits.request(options),
         host: hostAccess(this.#addon.support),
         compiler: new CudaCompiler(this.#addon.nvrtc, options.cacheDir),
+        linkCache: new DiskCache(options.cacheDir),
         onClose: () => limits.withdraw(options),
       });
       await backend.prepare();

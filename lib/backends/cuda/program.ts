@@ -2,7 +2,9 @@ import { HOST_CALLS_GLOBAL, type Image, type Program, type Span } from '../../ba
 import { OffloadError } from '../../base/errors.js';
 import type { GlobalLayout, KernelLayout, ParameterLayout } from '../../base/signature.js';
 import { withTypes } from '../../compile/declared-type.js';
+import { cacheKey, type DiskCache } from '../../compile/disk-cache.js';
 import { type CheckedImage, checkImage, describeSymbol } from '../../compile/image.js';
+import { asBuffer } from '../../compile/source-text.js';
 import type { Context } from './context.js';
 import { CudaKernel } from './kernel.js';
 import { INVALID_VALUE, NOT_FOUND, NOT_SUPPORTED, OUT_OF_MEMORY, SUCCESS } from './status.js';
@@ -12,6 +14,16 @@ const INPUT_KINDS = { cubin: 0, ptx: 1, fatbin: 2 };
 
 /** The driver gives every allocation at least this alignment; a global has only its own. */
 const FULL_ALIGNMENT = 256;
+
+/** Raise this when the same inputs would give a different entry. */
+const LINK_CACHE_VERSION = 1;
+
+export type LinkCache = DiskCache<{ readonly log: string }>;
+
+interface LinkPart {
+  readonly image: CheckedImage;
+  readonly label: string;
+}
 
 interface Loadable {
   readonly image: CheckedImage;
@@ -116,9 +128,14 @@ async function resolveKernels(context: Context, module: number, image: CheckedIm
 
 const joinLogs = (...logs: string[]) => logs.filter(Boolean).join('\n');
 
-export async function loadProgram(context: Context, compiled: Loadable, label: string): Promise<CudaProgram> {
+export async function loadProgram(
+  context: Context,
+  compiled: Loadable,
+  label: string,
+  cache?: LinkCache,
+): Promise<CudaProgram> {
   if (compiled.image.needsLink) {
-    const linked = await link(context, [{ image: compiled.image, label }]);
+    const linked = await linkOrFetch(context, [{ image: compiled.image, label }], cache);
     // The linker keeps each kernel's layout, but knows nothing of the types that the compiler gave.
     const image = { ...linked.image, kernels: compiled.image.kernels ?? linked.image.kernels };
     return loadProgram(context, { ...compiled, image, log: joinLogs(compiled.log, linked.log) }, label);
@@ -140,7 +157,7 @@ export async function loadProgram(context: Context, compiled: Loadable, label: s
   });
 }
 
-async function link(context: Context, parts: { image: CheckedImage; label: string }[]): Promise<Loadable> {
+async function link(context: Context, parts: readonly LinkPart[]): Promise<Loadable> {
   const inputs = parts.map(({ image, label }) => ({
     kind: INPUT_KINDS[image.format],
     name: label,
@@ -155,17 +172,44 @@ async function link(context: Context, parts: { image: CheckedImage; label: strin
       code: status === OUT_OF_MEMORY ? 'OUT_OF_MEMORY' : 'LINK_FAILED',
     });
   }
-  const image = checkImage(cubin, context.facts.target, 'the linked image');
-  return { image: { ...image, needsLink: false }, log, fromCache: false };
+  return { image: checkLinked(context, cubin), log, fromCache: false };
 }
 
-export async function loadImages(context: Context, images: readonly Image[]): Promise<CudaProgram> {
+function checkLinked(context: Context, cubin: Uint8Array): CheckedImage {
+  return { ...checkImage(cubin, context.facts.target, 'the linked image'), needsLink: false };
+}
+
+/** Linking a compiler's runtime library takes seconds. */
+async function linkOrFetch(
+  context: Context,
+  parts: readonly LinkPart[],
+  cache: LinkCache | undefined,
+): Promise<Loadable> {
+  if (!cache) return link(context, parts);
+  const { info, target } = context.facts;
+  const key = await cacheKey([
+    ['cuda link', LINK_CACHE_VERSION],
+    [info.name, target.major, target.minor, target.driverVersion],
+    parts.map(({ image }) => asBuffer(image.bytes).toString('base64')),
+  ]);
+  const entry = await cache.get(key);
+  if (entry) return { image: checkLinked(context, entry.bytes), log: entry.metadata.log, fromCache: true };
+  const linked = await link(context, parts);
+  await cache.set(key, { metadata: { log: linked.log }, bytes: linked.image.bytes });
+  return linked;
+}
+
+export async function loadImages(
+  context: Context,
+  images: readonly Image[],
+  cache?: LinkCache,
+): Promise<CudaProgram> {
   const parts = images.map(({ bytes, label }) => ({
     image: checkImage(bytes, context.facts.target, label),
     label,
   }));
   const [only] = parts;
-  if (only && parts.length === 1)
+  if (only && parts.length === 1 && !only.image.needsLink)
     return loadProgram(context, { image: only.image, log: '', fromCache: false }, only.label);
-  return loadProgram(context, await link(context, parts), 'the linked image');
+  return loadProgram(context, await linkOrFetch(context, parts, cache), 'the linked image');
 }
