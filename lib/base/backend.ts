@@ -51,9 +51,18 @@ export interface Queue {
 
 export type Triple = [x: number, y: number, z: number];
 
+export interface KernelExpansion {
+  /** The most entries that it takes in the driver's queue. */
+  readonly entries: number;
+  /** Every pointer of the packet has its memory by now. */
+  submit(queue: Queue, packet: LaunchPacket): void;
+}
+
 export interface BackendKernel {
   readonly layout: KernelLayout;
   readonly attributes: KernelAttributes;
+  /** Set for a kernel that is not the backend's own, but stands for some calls on its queue. */
+  readonly expansion?: KernelExpansion;
   /** Throws for misuse that only the backend knows of, so that it is reported even if the launch must queue. */
   check?(packet: LaunchPacket): void;
 }

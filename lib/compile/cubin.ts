@@ -1,9 +1,8 @@
 import type { ParameterLayout } from '../base/signature.js';
 import type { Architecture } from './architecture.js';
-import { type Elf, type ElfSection, type ElfSymbol, readElf, region } from './elf.js';
+import { type Elf, type ElfSection, type ElfSymbol, EM_CUDA, readElf, region } from './elf.js';
 import { type ImageContents, ImageFault, isSuppliedByDriver, MAX_PARAMETER_BYTES } from './image-contents.js';
 
-const EM_CUDA = 190;
 const ET_REL = 1;
 const ET_EXEC = 2;
 const STB_GLOBAL = 1;

@@ -1,5 +1,7 @@
 import { ImageFault } from './image-contents.js';
 
+export const EM_CUDA = 190;
+
 const HEADER_SIZE = 64;
 const PROGRAM_HEADER_SIZE = 56;
 const SECTION_HEADER_SIZE = 64;
@@ -18,6 +20,8 @@ export interface ElfSection {
   readonly flags: number;
   readonly link: number;
   readonly info: number;
+  /** Where it lies once loaded. */
+  readonly address: number;
   /** Empty for a section that takes no room in the file. */
   readonly bytes: Buffer;
 }
@@ -29,6 +33,8 @@ export interface ElfSymbol {
   readonly other: number;
   readonly isDefined: boolean;
   readonly section: ElfSection | undefined;
+  /** In a cubin, its offset in its section. */
+  readonly value: number;
   readonly size: number;
 }
 
@@ -78,11 +84,13 @@ class ElfReader {
     }
     const sections = this.#sections(header);
     const symbols = this.#symbols(sections);
-    checkRelocations(sections);
+    const machine = header.readUInt16LE(18);
+    // A host file's relocations name addresses, not offsets, and never reach the driver.
+    if (machine === EM_CUDA) checkRelocations(sections);
     return {
       abiVersion: header.readUInt8(8),
       type: header.readUInt16LE(16),
-      machine: header.readUInt16LE(18),
+      machine,
       flags: header.readUInt32LE(48),
       sections,
       symbols,
@@ -133,6 +141,7 @@ class ElfReader {
         flags: entry.readUInt32LE(8),
         link,
         info: entry.readUInt32LE(44),
+        address: readUint64(entry, 16),
         bytes: contents[index] as Buffer,
       };
     });
@@ -157,6 +166,7 @@ class ElfReader {
         other: bytes.readUInt8(offset + 5),
         isDefined: index !== 0,
         section: sections[index],
+        value: readUint64(bytes, offset + 8),
         size: readUint64(bytes, offset + 16),
       });
     }

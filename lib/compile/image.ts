@@ -24,8 +24,9 @@ export { describeSymbol } from './declared-type.js';
 
 const MAX_IMAGE_BYTES = 2 ** 30;
 
-/** String literals, function-local statics and the toolkit's own tables. */
-const COMPILER_VARIABLE = /[$.]|^(?:__unnamed_|__cudart_|__nv_|_ZZ|_ZT[VIS]|_ZGV)/;
+/** String literals, function-local statics and the toolkit's own tables. Clang's lists of constructors are for the loader. */
+const COMPILER_VARIABLE =
+  /^(?!__(?:init|fini)_array_object_)(?:.*[$.]|__unnamed_|__cudart_|__nv_|_ZZ|_ZT[VIS]|_ZGV)/;
 
 export interface SizedGlobal extends GlobalLayout {
   /** In bytes. */
@@ -110,8 +111,11 @@ function checkCubin(file: Buffer, target: ImageTarget): Cubin {
 }
 
 /** The entry that the driver will take: the newest cubin that runs, or else the newest PTX. */
-function chooseEntry(entries: readonly FatbinEntry[], target: ImageTarget): FatbinEntry {
-  const rank = ({ format, architecture }: FatbinEntry) =>
+export function chooseEntry<E extends Pick<FatbinEntry, 'format' | 'architecture'>>(
+  entries: readonly E[],
+  target: ImageTarget,
+): E {
+  const rank = ({ format, architecture }: E) =>
     (format === 'cubin' ? 10_000 : 0) + architecture.number + (architecture.suffix ? 0.5 : 0);
   const [best] = entries
     .filter(({ format, architecture }) => runsOn(format, architecture, target))

@@ -40,7 +40,9 @@ export class KernelLaunch extends Operation {
     super(runtime.defaultLane, undefined, [], []);
     this.#packet = new LaunchPacket(kernel.layout);
     this.geometry = new LaunchGeometry(kernel, runtime.backend, this.#packet);
-    this.entries = 1 + Math.floor(this.#packet.values.byteLength / ARGUMENT_BYTES_PER_ENTRY);
+    this.entries =
+      (kernel.expansion?.entries ?? 1) +
+      Math.floor(this.#packet.values.byteLength / ARGUMENT_BYTES_PER_ENTRY);
     this.isOpenEnded = true;
     this.overwrites = false;
     this.#kernel = kernel;
@@ -136,7 +138,10 @@ export class KernelLaunch extends Operation {
   }
 
   protected submit(queue: Queue): Progress {
-    if (this.geometry.threadCount > 0) queue.launch(this.#kernel, this.#packet);
+    if (this.geometry.threadCount === 0) return 'done';
+    const { expansion } = this.#kernel;
+    if (expansion === undefined) queue.launch(this.#kernel, this.#packet);
+    else expansion.submit(queue, this.#packet);
     return 'done';
   }
 

@@ -63,13 +63,20 @@ class LoadedProgram extends Allocation {
   }
 }
 
-function notFound(kind: string, name: string, names: readonly string[], hint = ''): OffloadError {
+export function notFound(kind: string, name: string, names: readonly string[], hint = ''): OffloadError {
   const more = names.length > MOST_NAMES_LISTED ? ` and ${names.length - MOST_NAMES_LISTED} more` : '';
   const known = names.length > 0 ? `${names.slice(0, MOST_NAMES_LISTED).join(', ')}${more}` : 'none';
   return new OffloadError('NOT_FOUND', `The module has no ${kind} ${describe(name)}; it has ${known}${hint}`);
 }
 
 const withoutSpaces = (name: string) => name.replace(/\s+/g, '');
+
+export interface ModuleParts {
+  readonly home: KernelHome;
+  readonly program: Program;
+  /** An empty buffer. A launch that reads it overlaps with no other work on the module. */
+  readonly turn: DeviceBuffer<'u8'>;
+}
 
 /** Compiled code on a device. Its kernels and globals keep it alive. */
 export class Module implements Disposable {
@@ -90,6 +97,22 @@ export class Module implements Disposable {
   static supervisionOf(module: Module): { runtime: Runtime; supervision: Supervision | undefined } {
     module.#checkUsable();
     return { runtime: module.#session.runtime, supervision: module.#supervision };
+  }
+
+  /** @internal For kernels with a calling convention of their own. */
+  static partsOf(module: Module): ModuleParts {
+    module.#checkUsable();
+    const [session, loaded] = [module.#session, module.#loaded];
+    return {
+      home: {
+        runtime: session.runtime,
+        region: new Region(loaded, 0, 0),
+        module,
+        supervision: module.#supervision,
+      },
+      program: loaded.program,
+      turn: new DeviceBuffer(session, 'u8', new Region(new Allocation(0, loaded.usage, true), 0, 0), module),
+    };
   }
 
   get kernelNames(): string[] {

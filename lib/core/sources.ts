@@ -97,7 +97,7 @@ export async function compileRequest(
   return { ...settings, source: checkText(what, source), fileName: 'source.cu', directory: undefined };
 }
 
-async function readImage(source: unknown, label: string): Promise<Image> {
+export async function readImage(source: unknown, label: string): Promise<Image> {
   const what = 'An image given to load()';
   if (source instanceof URL) {
     const { path, bytes } = await readUrl(what, source);

@@ -12,6 +12,7 @@ import {
   SHARED_BYTES,
 } from '../base/launch-packet.js';
 import { type CheckedImage, checkImage } from '../compile/image.js';
+import { isSuppliedByDriver } from '../compile/image-contents.js';
 import { demand } from './mock-calls.js';
 import type { MockDevice } from './mock-device.js';
 import { type MockLaunch, unpack, viewOf } from './mock-kernels.js';
@@ -48,10 +49,11 @@ export function link(device: MockDevice, inputs: readonly LinkInput[]): { log: s
     .map(({ bytes }) => Buffer.from(bytes.subarray(0, -1)).toString())
     .map((text, index) => (index === 0 ? text : text.replace(/^\.(version|target|address_size) .*$/gm, '')))
     .join('\n');
+  const definitions = joined.matchAll(/\.(?:visible|weak) \.func\s*(?:\([^)]*\))?\s*([\w$]+)/g);
+  const defined = new Set(Array.from(definitions, (match) => match[1]));
   const missing: string[] = [];
   const resolved = joined.replace(/\.extern \.func\s*(?:\([^)]*\))?\s*([\w$]+)[^;]*;/g, (_, name: string) => {
-    const defined = [...joined.matchAll(/\.visible \.func\s*(?:\([^)]*\))?\s*([\w$]+)/g)];
-    if (!defined.some((match) => match[1] === name)) missing.push(name);
+    if (!defined.has(name) && !isSuppliedByDriver(name)) missing.push(name);
     return '';
   });
   if (missing.length === 0) return { log: '', cubin: Buffer.from(resolved) };

@@ -68,7 +68,10 @@ function formatUuid(bytes: Uint8Array): string {
     .replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')}`;
 }
 
-export async function describeDevice({ calls, version }: Driver, index: number): Promise<DeviceFacts> {
+export async function describeDevice(
+  { calls, version, deviceCount }: Driver,
+  index: number,
+): Promise<DeviceFacts> {
   const check = (call: string, status: number) => {
     if (status !== SUCCESS) throw driverError(calls, call, status, { lead: `Cannot describe cuda:${index}` });
   };
@@ -86,7 +89,7 @@ export async function describeDevice({ calls, version }: Driver, index: number):
   const triple = async (x: number) =>
     [await required(x), await required(x + 1), await required(x + 2)] satisfies Triple;
 
-  const properties: Record<string, string | number | boolean> = {};
+  const properties: Record<string, string | number | boolean> = { visibleDevices: deviceCount };
   const optional = async (
     name: string,
     attribute: number,

@@ -1,0 +1,59 @@
+import { type Elf, type ElfSection, readUint64 } from '../compile/elf.js';
+import { ImageFault } from '../compile/image-contents.js';
+
+const SHT_RELA = 4;
+const RELOCATION_SIZE = 24;
+const POINTER_SIZE = 8;
+
+/** An executable or shared library, read by the addresses that it would have if loaded at 0. */
+export class HostFile {
+  readonly sections: readonly ElfSection[];
+  readonly #loaded: readonly ElfSection[];
+  /** In position-independent code, a pointer's value is in its relocation and not in its own bytes. */
+  readonly #relocated = new Map<number, number>();
+
+  constructor({ sections }: Elf) {
+    this.sections = sections;
+    this.#loaded = sections.filter(({ address, bytes }) => address > 0 && bytes.length > 0);
+    for (const { type, bytes } of this.#loaded) {
+      if (type !== SHT_RELA) continue;
+      for (let at = 0; at + RELOCATION_SIZE <= bytes.length; at += RELOCATION_SIZE) {
+        const hasSymbol = bytes.readUInt32LE(at + 12) !== 0;
+        if (!hasSymbol) this.#relocated.set(readUint64(bytes, at), readUint64(bytes, at + 16));
+      }
+    }
+  }
+
+  section(name: string): ElfSection | undefined {
+    return this.sections.find((section) => section.name === name);
+  }
+
+  /** From the address to the end of its section. Empty if the file holds nothing there. */
+  from(address: number): Buffer {
+    const section = this.#loaded.find(
+      (it) => it.address <= address && address < it.address + it.bytes.length,
+    );
+    return section ? section.bytes.subarray(address - section.address) : Buffer.alloc(0);
+  }
+
+  bytes(address: number, length: number, what: string): Buffer {
+    const rest = this.from(address);
+    if (rest.length < length) throw new ImageFault(`it is damaged: ${what} lies outside its sections`);
+    return rest.subarray(0, length);
+  }
+
+  /** 0 if the file holds no pointer there. */
+  pointer(address: number): number {
+    const relocated = this.#relocated.get(address);
+    if (relocated !== undefined) return relocated;
+    const rest = this.from(address);
+    return rest.length < POINTER_SIZE ? 0 : readUint64(rest, 0);
+  }
+
+  string(address: number, what: string): string {
+    const rest = this.from(address);
+    const end = rest.indexOf(0);
+    if (end < 0) throw new ImageFault(`it is damaged: ${what} lies outside its sections`);
+    return rest.toString('utf8', 0, end);
+  }
+}

@@ -1,0 +1,4 @@
+import { constructorCases, regionCases } from './cases.js';
+
+for (const file of ['regions.ptx', 'regions.cubin', 'regions', 'regions.so']) regionCases('clang-19', file);
+for (const file of ['constructors.ptx', 'constructors']) constructorCases('clang-19', file);
