@@ -32,6 +32,7 @@ import { copyRect, type Rect } from './core/rect.js';
 import { Runtime, type Session } from './core/runtime.js';
 import { type CompileOptions, compileRequest, type ImageSource, readImages } from './core/sources.js';
 import { type On, resolveOn, Stream, type Wait } from './core/stream.js';
+import { capture, type Graph } from './ops/graph.js';
 
 /** In bytes. The first four count this open of the device only. */
 export interface MemoryUsage {
@@ -158,8 +159,13 @@ export class Device implements AsyncDisposable {
     return { context: BigInt(context), device: BigInt(device) };
   }
 
+  /** Records the launches, fills and copies that `record` makes, instead of running them. */
+  capture(record: () => void): Graph {
+    return capture(this.#session, record);
+  }
+
   stream(): Stream {
-    this.#runtime.checkUsable();
+    this.#runtime.checkAlive();
     return new Stream(this.#session);
   }
 
@@ -169,7 +175,7 @@ export class Device implements AsyncDisposable {
   }
 
   memory(): MemoryUsage {
-    this.#runtime.checkUsable();
+    this.#runtime.checkAlive();
     const { pool, staging, backend } = this.#runtime;
     const { inUse, cached, peak } = pool;
     return { inUse, cached, peak, staging: staging.bytes, ...backend.memoryInfo() };

@@ -76,6 +76,8 @@ export interface ContextCalls {
   cuEventRecord(context: number, event: number, stream: number): Status;
   cuEventQuery(context: number, event: number): Status;
   cuEventElapsedTime(context: number, start: number, end: number, out: Out): Status;
+  cuGraphLaunch(context: number, graph: number, stream: number): Status;
+  cuGraphExecDestroy(context: number, graph: number): Status;
   cuModuleUnload(context: number, module: number): Status;
   cuModuleGetFunction(context: number, module: number, symbol: string, out: Out): Status;
   cuModuleGetGlobal(context: number, module: number, symbol: string, out: Out): Status;
@@ -108,6 +110,12 @@ export interface LinkInput {
   readonly bytes: Uint8Array;
 }
 
+/** A launch, a copy on the device, or a fill of `height` rows of `width` elements of `size` bytes. */
+export type GraphNode =
+  | { packet: Uint8Array }
+  | { target: number; source: number; bytes: number }
+  | { target: number; value: number; size: number; width: number; height: number; pitch: number };
+
 type InBackground<Calls> = {
   [Name in keyof Calls]: Calls[Name] extends (...args: infer Args) => Status
     ? (...args: Args) => Promise<Status>
@@ -116,6 +124,11 @@ type InBackground<Calls> = {
 
 export interface BackgroundCalls extends InBackground<DeviceCalls & ContextCalls> {
   cuModuleLoadDataEx(context: number, image: Uint8Array): Promise<JitResult & { module: number }>;
+  /** Makes an executable graph in which each node follows the one before. `call` is the last call made. */
+  buildGraph(
+    context: number,
+    nodes: readonly GraphNode[],
+  ): Promise<{ status: Status; call: string; graph: number }>;
   /** One link state's whole life: create, add each input, complete, destroy. */
   link(context: number, inputs: readonly LinkInput[]): Promise<JitResult & { cubin: Uint8Array }>;
 }

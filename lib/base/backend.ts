@@ -41,12 +41,24 @@ export interface Queue {
   fill(target: Span, pattern: DataView): void;
   /** The backend keeps nothing of the packet. */
   launch(kernel: BackendKernel, packet: LaunchPacket): void;
+  /** Present if the backend has `buildGraph`. */
+  launchGraph?(graph: BackendGraph): void;
   mark(timed: boolean): Marker;
   waitFor(marker: Marker): void;
   /** Allowed when the backend is not `accepting`. */
   isIdle(): boolean;
   /** The queue is idle. */
   release(): void;
+}
+
+export type GraphStep =
+  | { readonly kind: 'launch'; readonly kernel: BackendKernel; readonly packet: LaunchPacket }
+  | { readonly kind: 'copy'; readonly target: Span; readonly source: Span }
+  | { readonly kind: 'fill'; readonly target: Span; readonly pattern: DataView };
+
+export interface BackendGraph {
+  /** None of its launches is pending. */
+  destroy(): Promise<void>;
 }
 
 export type Triple = [x: number, y: number, z: number];
@@ -145,6 +157,8 @@ export interface Backend extends DeviceMemory {
   takeQueue(): Queue | Promise<Queue>;
   /** Undefined when out of memory. */
   allocateHost(kind: HostMemoryKind, bytes: number): Promise<HostBlock | undefined>;
+  /** The steps run one after another. Their memory and kernels outlast the result. */
+  buildGraph?(steps: readonly GraphStep[]): Promise<BackendGraph>;
   compile(request: CompileRequest): Promise<Program>;
   load(images: readonly Image[]): Promise<Program>;
   /** Waits for all work on the device, for when the queues' own state is no longer known. */

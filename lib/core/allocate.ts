@@ -47,10 +47,13 @@ export function allocate<T extends DType>(
 ): DeviceBuffer<T> {
   const { runtime } = session;
   const bytes = byteLengthOf(dtype, length);
-  runtime.checkUsable();
+  runtime.checkAlive();
   const region = regionIn(session, bytes > 0 ? runtime.pool.allocate(bytes, lane.follows) : undefined, bytes);
   try {
-    if (zeroFill && bytes > 0) new Fill(lane, undefined, region).issue();
+    if (zeroFill && bytes > 0) {
+      new Fill(lane, undefined, region).issue();
+      runtime.recording?.add(new Fill(lane, undefined, region));
+    }
   } catch (error) {
     region.allocation.release();
     throw error;
@@ -68,7 +71,6 @@ export function upload(
   const what = 'The array given to upload()';
   const dtype = checkTypedArray(what, array);
   const source = rangeOf(array, what);
-  runtime.checkOpen();
 
   return Job.start(lane, signal, (job) => {
     const grant = ([block]: Block<Usage>[]) => {

@@ -24,6 +24,8 @@ export class Allocation implements Releasable {
   byteLength: number | undefined;
   isDisposed = false;
   damage: Damage | undefined;
+  /** Its owner's, and one for each graph region. */
+  #holds = 1;
 
   constructor(memory = 0, usage = new Usage(), isExclusive = false) {
     this.memory = memory;
@@ -32,8 +34,22 @@ export class Allocation implements Releasable {
   }
 
   release(): void {
+    if (this.isDisposed) return;
     this.isDisposed = true;
+    this.letGo();
   }
+
+  /** Keeps the memory past disposal, until the matching `letGo`. */
+  hold(): void {
+    this.#holds++;
+  }
+
+  letGo(): void {
+    if (--this.#holds === 0) this.free();
+  }
+
+  /** Called once, when nothing can issue more work on it. */
+  protected free(): void {}
 
   /** Fails all the work on it that has not been submitted. */
   abandon(error: unknown): void {
@@ -66,9 +82,7 @@ export class PooledAllocation extends Allocation {
     if (this.isDisposed) this.#pool.release(block, this.usage);
   }
 
-  override release(): void {
-    if (this.isDisposed) return;
-    super.release();
+  protected override free(): void {
     if (this.#block) this.#pool.release(this.#block, this.usage);
   }
 }

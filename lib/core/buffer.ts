@@ -162,15 +162,15 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
     const to = DeviceBuffer.regionOf(target, receiver, this.#dtype, what);
     if (to.byteLength !== from.byteLength) throw this.#wrongLength(what, target.length);
     if (to.overlaps(from)) throw new RangeError(`${what} overlaps its source`);
-    runtime.checkUsable();
-    receiver.checkUsable();
+    if (receiver !== runtime) for (const side of [runtime, receiver]) side.checkUsable();
+    runtime.checkAlive();
     if (from.byteLength === 0) return;
     const side = (owner: Runtime, region: Region) => ({
       runtime: owner,
       region,
       lane: owner === placer ? lane : owner.borrowLane(),
     });
-    if (receiver === runtime) new Copy(lane, to, from).issue();
+    if (receiver === runtime) runtime.issue(new Copy(lane, to, from));
     else copyBetweenDevices(side(receiver, to), side(runtime, from));
   }
 
@@ -181,8 +181,8 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
     const pattern = new DataView(new ArrayBuffer(elementSize(this.#dtype)));
     SCALAR_WRITERS[this.#dtype](pattern, 0, value, `The value to fill ${this.#dtype} with`);
     const region = this.#usableRegion();
-    runtime.checkUsable();
-    if (region.byteLength > 0) new Fill(lane, undefined, region, pattern).issue();
+    runtime.checkAlive();
+    if (region.byteLength > 0) runtime.issue(new Fill(lane, undefined, region, pattern));
   }
 
   /** Safe while work is using it. Disposing of a view leaves its parent and other views usable. */
@@ -201,7 +201,7 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
 
   #usableRegion(): Region {
     const { runtime } = this.#session;
-    runtime.checkOpen();
+    runtime.checkNotClosed();
     if (runtime.scheduler.lost && this.#region.allocation.isDisposed) throw runtime.scheduler.lost;
     return DeviceBuffer.regionOf(this, runtime, undefined, 'The buffer');
   }

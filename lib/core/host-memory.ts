@@ -13,7 +13,8 @@ class HostAllocation extends Allocation {
   readonly kind: HostMemoryKind;
   readonly #host: HostAccess;
   readonly #buffer: WeakRef<ArrayBuffer>;
-  #free: (() => void) | undefined;
+  readonly #free: () => void;
+  #isReachable = true;
 
   constructor(
     kind: HostMemoryKind,
@@ -27,6 +28,8 @@ class HostAllocation extends Allocation {
     this.#host = host;
     this.#buffer = new WeakRef(buffer);
     this.#free = free;
+    // JavaScript's own hold, while an ArrayBuffer can reach the memory.
+    this.hold();
   }
 
   override release(): void {
@@ -37,9 +40,13 @@ class HostAllocation extends Allocation {
   }
 
   noteUnreachable(): void {
-    this.isDisposed = true;
-    this.#free?.();
-    this.#free = undefined;
+    super.release();
+    if (this.#isReachable) this.letGo();
+    this.#isReachable = false;
+  }
+
+  protected override free(): void {
+    this.#free();
   }
 }
 

@@ -118,21 +118,26 @@ export class Kernel<S extends Signature = Signature> {
     const { threads, grid, block, sharedBytes = 0, stream } = config;
     const { runtime } = this.#home;
     const lane = stream === undefined ? runtime.defaultLane : (Stream.laneOf(stream, runtime) as Lane);
-    runtime.checkUsable();
     const spare = this.#spare;
     if (
+      runtime.isIssuing &&
       spare?.lane === lane &&
       spare.geometry.holds(threads, grid, block, sharedBytes) &&
       spare.tryAgain(args)
     )
       return;
 
+    runtime.checkAlive();
+    const { recording } = runtime;
+    if (recording && this.#home.supervision)
+      throw recording.refuse(`${this.name} makes host calls, so it cannot be launched`);
     const launch = this.#takeLaunch();
     launch.geometry.set(threads, grid, block, sharedBytes);
     launch.lane = lane;
     this.#checkCall(args);
     launch.bind(runtime, args, refuseHostArgument);
-    if (launch.issue()) this.#spare = launch;
+    if (recording) recording.add(launch);
+    else if (launch.issue()) this.#spare = launch;
   }
 
   /**

@@ -1,4 +1,4 @@
-import type { BackendKernel, Queue, Span } from '../base/backend.js';
+import type { BackendKernel, GraphStep, Queue, Span } from '../base/backend.js';
 import { checkAttached, outOfRange, wrongType } from '../base/check.js';
 import { HEADER_BYTES, LaunchPacket } from '../base/launch-packet.js';
 import { writeInt64 } from '../base/scalar.js';
@@ -132,9 +132,15 @@ export class KernelLaunch extends Operation {
   }
 
   override issue(): boolean {
-    this.#kernel.check?.(this.#packet);
-    if (this.#isStale) this.#listRegions();
+    this.#finishBinding();
     return super.issue();
+  }
+
+  toStep(): GraphStep | undefined {
+    this.#finishBinding();
+    return this.geometry.threadCount > 0
+      ? { kind: 'launch', kernel: this.#kernel, packet: this.#packet }
+      : undefined;
   }
 
   protected submit(queue: Queue): Progress {
@@ -145,7 +151,9 @@ export class KernelLaunch extends Operation {
     return 'done';
   }
 
-  #listRegions(): void {
+  #finishBinding(): void {
+    this.#kernel.check?.(this.#packet);
+    if (!this.#isStale) return;
     const { pointers } = this.#packet;
     const reads = [this.#module];
     const writes: Region[] = [];

@@ -18,6 +18,11 @@ class Global extends Allocation {
   constructor(memory: number, program: LoadedProgram) {
     super(memory, program.usage, true);
     this.#program = program;
+    program.hold();
+  }
+
+  protected override free(): void {
+    this.#program.letGo();
   }
 
   override setDamage(damage: Damage | undefined): void {
@@ -59,6 +64,9 @@ class LoadedProgram extends Allocation {
     if (!this.#runtime.children.delete(this)) return;
     super.release();
     for (const { allocation } of this.#globals.values()) allocation.release();
+  }
+
+  protected override free(): void {
     this.#runtime.freeLater(() => this.program.unload());
   }
 }
@@ -178,7 +186,7 @@ export class Module implements Disposable {
   }
 
   #checkUsable(): void {
-    this.#session.runtime.checkUsable();
+    this.#session.runtime.checkAlive();
     if (this.#loaded.isDisposed) throw disposedError('The module');
   }
 

@@ -1,4 +1,4 @@
-import type { Queue } from '../base/backend.js';
+import type { GraphStep, Queue } from '../base/backend.js';
 import type { Damage, Region } from './allocation.js';
 import type { Failure, Job } from './job.js';
 import type { Command, Lane, Progress } from './lane.js';
@@ -114,6 +114,10 @@ export class Fill extends Operation {
     this.#pattern = pattern;
   }
 
+  toStep(): GraphStep {
+    return { kind: 'fill', target: this.#target, pattern: this.#pattern };
+  }
+
   protected submit(queue: Queue): Progress {
     queue.fill(this.#target, this.#pattern);
     return 'done';
@@ -130,6 +134,10 @@ export class Copy extends Operation {
     super(lane, undefined, [source], [target]);
     this.#target = target;
     this.#source = source;
+  }
+
+  toStep(): GraphStep {
+    return { kind: 'copy', target: this.#target, source: this.#source };
   }
 
   protected submit(queue: Queue): Progress {

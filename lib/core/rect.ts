@@ -139,7 +139,6 @@ export function copyRect(runtime: Runtime, rect: Rect, options: Wait | undefined
   ) {
     throw wrongType('to.data of copyRect()', `of the source's type, ${from.dtype}`, to.dtype);
   }
-  runtime.checkOpen();
 
   return Job.start(lane, signal, (job) => {
     if (size.includes(0)) return job.seal();

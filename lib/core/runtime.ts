@@ -9,6 +9,8 @@ import { HostMemory } from './host-memory.js';
 import type { Job } from './job.js';
 import { Lane } from './lane.js';
 import { MappingTable } from './mapping-table.js';
+import type { Operation } from './operation.js';
+import type { Recordable, Recording } from './recording.js';
 import { Scheduler } from './scheduler.js';
 import type { Usage } from './usage.js';
 
@@ -35,6 +37,8 @@ export class Runtime implements Releasable {
   readonly defaultLane: Lane;
   /** Children that closing must release. */
   readonly children = new Set<Releasable>();
+  /** Set during a capture. */
+  recording: Recording | undefined;
   readonly #borrowedLanes: Lane[] = [];
   readonly #calls = new Set<Promise<unknown>>();
   readonly #frees = new Set<Promise<unknown>>();
@@ -66,14 +70,37 @@ export class Runtime implements Releasable {
     return !this.#closing && !this.scheduler.lost;
   }
 
-  checkOpen(): void {
+  /** Whether a launch goes to its lane, rather than into a recording or an error. */
+  get isIssuing(): boolean {
+    return this.#closing === undefined && this.scheduler.lost === undefined && this.recording === undefined;
+  }
+
+  checkNotClosed(): void {
     if (this.#closing)
       throw new OffloadError('DISPOSED', `The device ${this.backend.info.id} has been closed`);
   }
 
+  /** For calls that are allowed during a capture. */
+  checkAlive(): void {
+    this.checkNotClosed();
+    if (this.scheduler.lost) throw this.scheduler.lost;
+  }
+
+  /** For calls that start a job, which itself reports a lost device. */
+  checkOpen(): void {
+    this.checkNotClosed();
+    if (this.recording) throw this.recording.refuse();
+  }
+
   checkUsable(): void {
     this.checkOpen();
-    if (this.scheduler.lost) throw this.scheduler.lost;
+    this.checkAlive();
+  }
+
+  /** Issues an operation, or records it during a capture. */
+  issue(operation: Operation & Recordable): void {
+    if (this.recording) this.recording.add(operation);
+    else operation.issue();
   }
 
   /** A lane for one `run`: an idle one if possible, else the least busy. */
@@ -139,7 +166,7 @@ export class Runtime implements Releasable {
 
   async trim(): Promise<void> {
     await this.#finished();
-    await Promise.all(this.#frees);
+    await this.#freed();
     await this.pool.trim();
     await this.staging.trim();
   }
@@ -167,6 +194,11 @@ export class Runtime implements Releasable {
     arrive();
   }
 
+  /** One free can lead to another, as a graph's does to its module's. */
+  async #freed(): Promise<void> {
+    while (this.#frees.size > 0) await Promise.all(this.#frees);
+  }
+
   #finished(): Promise<void> {
     return new Promise((resolve) => this.#whenFinished(this.scheduler.lanes, resolve));
   }
@@ -183,7 +215,7 @@ export class Runtime implements Releasable {
         () => {
           this.hostMemory.releaseAll();
           for (const child of this.children) child.release();
-          return Promise.all(this.#frees);
+          return this.#freed();
         },
         () => this.reservations.settled(),
         () => this.pool.close(),

@@ -34,6 +34,7 @@ export function resolveWait(
 ): { lane: Lane; signal: AbortSignal | undefined } {
   checkPlacement(method, options, keys);
   const signal = checkSignal(options?.signal);
+  runtime.checkOpen();
   return { signal, lane: Stream.laneOf(options?.stream, runtime) ?? runtime.defaultLane };
 }
 
@@ -45,7 +46,6 @@ export function resolveBorrowing(
   keys = WAIT_KEYS,
 ): ReturnType<typeof resolveWait> {
   const { lane, signal } = resolveWait(runtime, method, options, keys);
-  runtime.checkOpen();
   return { signal, lane: lane === runtime.defaultLane ? runtime.borrowLane() : lane };
 }
 

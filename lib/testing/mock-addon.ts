@@ -1,13 +1,14 @@
 import { setImmediate } from 'node:timers/promises';
-import type { CudaCalls, LinkInput, Out } from '../addon/cuda.js';
+import type { CudaCalls, GraphNode, LinkInput, Out } from '../addon/cuda.js';
 import type { NvrtcCalls } from '../addon/nvrtc.js';
 import type { SupportCalls } from '../addon/support.js';
 import type { CudaAddon } from '../backends/cuda/platform.js';
-import { CONTEXT } from '../base/launch-packet.js';
+import { CONTEXT, QUEUE } from '../base/launch-packet.js';
 import type { ParameterType } from '../base/signature.js';
 import { answer, contextCalls, deviceCalls } from './mock-calls.js';
 import { MockDevice, type MockDeviceSpec } from './mock-device.js';
-import { headerOf, launchKernel, link, loadModule } from './mock-images.js';
+import { nodeWork } from './mock-graphs.js';
+import { headerOf, kernelWork, link, loadModule } from './mock-images.js';
 import { COPY_WORDS, type MockKernel } from './mock-kernels.js';
 import { MockNvrtc } from './mock-nvrtc.js';
 import { MockState } from './mock-state.js';
@@ -132,7 +133,7 @@ export class MockAddon implements CudaAddon {
     return {
       ...now,
       ...this.#otherCalls(),
-      background: { ...background, ...this.#imageCalls() },
+      background: { ...background, ...this.#compositeCalls() },
     } as CudaCalls;
   }
 
@@ -140,7 +141,9 @@ export class MockAddon implements CudaAddon {
     const { state } = this;
     const launch = (packet: Uint8Array) => {
       const context = headerOf(packet)[CONTEXT] as number;
-      return this.#inContext('cuLaunchKernel', context, (device) => launchKernel(state, device, packet));
+      return this.#inContext('cuLaunchKernel', context, (device) => {
+        state.submit(device, headerOf(packet)[QUEUE] as number, kernelWork(state, device, packet));
+      });
     };
     return {
       open: async (file: string) => {
@@ -174,13 +177,26 @@ export class MockAddon implements CudaAddon {
     };
   }
 
-  #imageCalls() {
+  #compositeCalls() {
     return {
       cuModuleLoadDataEx: (context: number, image: Uint8Array) => {
         const result = { status: 0, call: 'cuModuleLoadDataEx', log: '', module: 0 };
         return this.#inBackground(result.call, context, () => {
           result.status = this.#inContext(result.call, context, (device) => {
             result.module = loadModule(this.state, device, image);
+          });
+          return result;
+        });
+      },
+      buildGraph: (context: number, nodes: readonly GraphNode[]) => {
+        const result = { status: 0, call: 'cuGraphInstantiate', graph: 0 };
+        return this.#inBackground(result.call, context, () => {
+          result.status = this.#inContext(result.call, context, (device) => {
+            result.graph = this.state.create(
+              'graph',
+              device,
+              nodes.map((node) => nodeWork(this.state, device, node)),
+            );
           });
           return result;
         });

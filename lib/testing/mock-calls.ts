@@ -278,6 +278,17 @@ export function contextCalls(state: MockState): InDevice<ContextCalls> {
       device.peers.add(peer);
     },
     cuCtxSynchronize: (device) => device.engine.drainNow(),
+    cuGraphLaunch(device, handle, stream) {
+      const graph = state.get('graph', device, handle);
+      const run = async () => {
+        for (const node of graph) await node.run?.();
+      };
+      state.submit(device, stream, { uses: [graph, ...new Set(graph.flatMap((node) => node.uses))], run });
+    },
+    cuGraphExecDestroy(device, handle) {
+      state.checkUnused(state.get('graph', device, handle), 'a graph was destroyed');
+      state.objects.delete(handle);
+    },
     ...memoryCalls(state),
     ...streamCalls(state),
     ...moduleCalls(state),

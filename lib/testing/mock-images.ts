@@ -2,19 +2,12 @@
 
 import type { LinkInput } from '../addon/cuda.js';
 import type { Triple } from '../base/backend.js';
-import {
-  ARGUMENT_BYTES,
-  BLOCK,
-  GRID,
-  HEADER_BYTES,
-  KERNEL,
-  QUEUE,
-  SHARED_BYTES,
-} from '../base/launch-packet.js';
+import { ARGUMENT_BYTES, BLOCK, GRID, HEADER_BYTES, KERNEL, SHARED_BYTES } from '../base/launch-packet.js';
 import { type CheckedImage, checkImage } from '../compile/image.js';
 import { isSuppliedByDriver } from '../compile/image-contents.js';
 import { demand } from './mock-calls.js';
 import type { MockDevice } from './mock-device.js';
+import type { NewWork } from './mock-engine.js';
 import { type MockLaunch, unpack, viewOf } from './mock-kernels.js';
 import type { MockModule, MockState } from './mock-state.js';
 import { Refusal } from './mock-status.js';
@@ -64,7 +57,7 @@ export function headerOf(packet: Uint8Array): Float64Array {
   return new Float64Array(packet.slice(0, HEADER_BYTES).buffer);
 }
 
-export function launchKernel(state: MockState, device: MockDevice, packet: Uint8Array): void {
+export function kernelWork(state: MockState, device: MockDevice, packet: Uint8Array): NewWork {
   const header = headerOf(packet);
   const field = (index: number) => header[index] as number;
   const triple = (index: number): Triple => [field(index), field(index + 1), field(index + 2)];
@@ -106,8 +99,8 @@ export function launchKernel(state: MockState, device: MockDevice, packet: Uint8
     definition.signature,
     packet.subarray(HEADER_BYTES),
   );
-  state.submit(device, field(QUEUE), {
+  return {
     uses: [module, ...blocks],
     run: () => definition.run(launch, ...resolve()),
-  });
+  };
 }

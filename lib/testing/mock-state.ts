@@ -25,6 +25,7 @@ export interface MockEvent {
 interface Objects {
   stream: MockStream;
   event: MockEvent;
+  graph: NewWork[];
   module: MockModule;
   function: MockFunction;
 }

@@ -64,6 +64,8 @@ constexpr int kNotSupported = 801;
   X(cuEventRecord, "cuEventRecord", true, Handle, Handle) \
   X(cuEventQuery, "cuEventQuery", true, Handle) \
   X(cuEventElapsedTime, "cuEventElapsedTime", true, float*, Handle, Handle) \
+  X(cuGraphLaunch, "cuGraphLaunch", true, Handle, Handle) \
+  X(cuGraphExecDestroy, "cuGraphExecDestroy", true, Handle) \
   X(cuModuleUnload, "cuModuleUnload", true, Handle) \
   X(cuModuleGetFunction, "cuModuleGetFunction", true, Handle*, Handle, const char*) \
   X(cuModuleGetGlobal, "cuModuleGetGlobal_v2", true, Handle*, size_t*, Handle, const char*) \
@@ -84,6 +86,14 @@ constexpr int kNotSupported = 801;
   X(cuMemcpy2DAsync, "cuMemcpy2DAsync_v2", true, const void*, Handle) \
   X(cuLaunchKernel, "cuLaunchKernel", true, \
     Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**) \
+  X(cuGraphCreate, "cuGraphCreate", true, Handle*, unsigned) \
+  X(cuGraphDestroy, "cuGraphDestroy", true, Handle) \
+  X(cuGraphAddKernelNode, "cuGraphAddKernelNode", true, Handle*, Handle, const Handle*, size_t, const void*) \
+  X(cuGraphAddMemcpyNode, "cuGraphAddMemcpyNode", true, \
+    Handle*, Handle, const Handle*, size_t, const void*, Handle) \
+  X(cuGraphAddMemsetNode, "cuGraphAddMemsetNode", true, \
+    Handle*, Handle, const Handle*, size_t, const void*, Handle) \
+  X(cuGraphInstantiate, "cuGraphInstantiateWithFlags", false, Handle*, Handle, unsigned long long) \
   X(cuModuleEnumerateFunctions, "cuModuleEnumerateFunctions", false, Handle*, unsigned, Handle) \
   X(cuModuleLoadDataEx, "cuModuleLoadDataEx", true, Handle*, const void*, unsigned, int*, void**) \
   X(cuLinkCreate, "cuLinkCreate_v2", true, unsigned, int*, void**, Handle*) \

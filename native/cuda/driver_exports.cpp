@@ -2,6 +2,7 @@
 
 #include "cuda/driver.h"
 #include "cuda/exports.h"
+#include "cuda/launch_packet.h"
 #include "support/binding.h"
 #include "support/watcher.h"
 
@@ -70,35 +71,19 @@ int CopyRows(Handle target, size_t target_pitch, Handle source, size_t source_pi
 
 auto* copy_rows = &CopyRows;
 
-// Mirrors lib/base/launch-packet.ts. The kernel's packed arguments follow it.
-struct LaunchHeader {
-  double context, function, stream, grid[3], block[3], shared_bytes, argument_bytes;
-};
-
 int Launch(char* packet) {
-  LaunchHeader header;
-  std::memcpy(&header, packet, sizeof header);
-  auto size = static_cast<size_t>(header.argument_bytes);
-  // Unlike the list of pointers, the packed form tells the driver how much it may read.
-  void* const kBuffer = reinterpret_cast<void*>(1);
-  void* const kBufferSize = reinterpret_cast<void*>(2);
-  void* extra[] = {kBuffer, packet + sizeof header, kBufferSize, &size, nullptr};
+  PackedLaunch launch(packet);
+  const LaunchHeader& header = launch.header;
   return InContext(header.context).Call(cuLaunchKernel, [&] {
     return cuLaunchKernel(header.function, header.grid[0], header.grid[1], header.grid[2], header.block[0],
                           header.block[1], header.block[2], header.shared_bytes, header.stream, nullptr,
-                          size == 0 ? nullptr : extra);
+                          launch.extra());
   });
 }
 
 // The data of both launch functions points to their last packet.
 Napi::Value LaunchKernel(const Napi::CallbackInfo& info) {
-  Bytes packet(info[0]);
-  if (packet.size < sizeof(LaunchHeader)) throw Napi::RangeError::New(info.Env(), "the launch has no header");
-  LaunchHeader header;
-  std::memcpy(&header, packet.data, sizeof header);
-  if (header.argument_bytes > packet.size - sizeof header) {
-    throw Napi::RangeError::New(info.Env(), "the launch is cut short");
-  }
+  Bytes packet = CheckedPacket(info[0]);
   *static_cast<char**>(info.Data()) = packet.data;
   return ToNumber(info.Env(), Launch(packet.data));
 }
@@ -136,6 +121,7 @@ Napi::Object ExportDriver(Napi::Env env) {
   CUDA_CALLS_WITHOUT_CONTEXT(EXPORT_WITHOUT_CONTEXT)
   CUDA_CALLS_IN_CONTEXT(EXPORT_IN_CONTEXT)
   ExportImageCalls(background);
+  ExportGraphCalls(background);
 
   driver["background"] = background;
   driver["open"] = Napi::Function::New<Open>(env);

@@ -8,7 +8,8 @@ namespace offload::cuda {
 Napi::Object ExportDriver(Napi::Env env);
 Napi::Object ExportNvrtc(Napi::Env env);
 
-// Adds the calls that take images to the driver's background calls.
+// These add to the driver's background calls.
 void ExportImageCalls(Napi::Object background);
+void ExportGraphCalls(Napi::Object background);
 
 }  // namespace offload::cuda

@@ -1,7 +1,9 @@
 import type { Status } from '../../addon/cuda.js';
 import type {
   Backend,
+  BackendGraph,
   BackendObserver,
+  GraphStep,
   HostAccess,
   HostBlock,
   HostMemoryKind,
@@ -18,6 +20,7 @@ import type { CudaCompiler } from './compiler.js';
 import type { Context } from './context.js';
 import type { GrantedLimits } from './context-limits.js';
 import { Events } from './events.js';
+import { buildGraph } from './graph.js';
 import { reaches } from './peers.js';
 import { type LinkCache, loadImages, loadProgram } from './program.js';
 import { CudaQueue, type QueueParts } from './queue.js';
@@ -158,6 +161,10 @@ export class CudaBackend implements Backend, QueueParts {
       address,
       free: () => finishAll([() => this.#freeExclusively(call, address), () => context.release()]),
     };
+  }
+
+  buildGraph(steps: readonly GraphStep[]): Promise<BackendGraph> {
+    return buildGraph(this.context, steps);
   }
 
   async compile(request: CompileRequest): Promise<Program> {

@@ -65,6 +65,12 @@ export class CudaKernel implements BackendKernel {
       throw this.#context.failure('cuLaunchKernel', status, { lead: `Cannot launch ${this.layout.name}` });
   }
 
+  /** The context's lock is held. */
+  bytesForGraph(packet: LaunchPacket): Uint8Array {
+    this.#prepare({ handle: 0 }, packet);
+    return packet.bytes;
+  }
+
   #launchOther(packet: Uint8Array): Status {
     const status = this.#launcher.cuLaunchKernel(packet);
     this.#launcher.lastPacket = packet;

@@ -1,8 +1,9 @@
-import type { Backend, BackendKernel, Marker, Queue, Span } from '../../base/backend.js';
+import type { Backend, BackendGraph, BackendKernel, Marker, Queue, Span } from '../../base/backend.js';
 import type { LaunchPacket } from '../../base/launch-packet.js';
 import type { HandlePool } from '../../memory/handle-pool.js';
 import type { Context } from './context.js';
 import type { CudaMarker, Events } from './events.js';
+import type { CudaGraph } from './graph.js';
 import type { CudaKernel } from './kernel.js';
 import { INVALID_VALUE, NOT_READY } from './status.js';
 import type { WordCopy } from './word-copy.js';
@@ -14,7 +15,7 @@ export interface QueueParts {
   readonly wordCopy: WordCopy | undefined;
 }
 
-const addressOf = (span: Span) => span.memory + span.offset;
+export const addressOf = (span: Span) => span.memory + span.offset;
 
 export class CudaQueue implements Queue {
   /** The CUstream. */
@@ -99,6 +100,14 @@ export class CudaQueue implements Queue {
   launch(kernel: BackendKernel, packet: LaunchPacket): void {
     (kernel as CudaKernel).launch(this, packet);
     this.#followsKernel = true;
+  }
+
+  launchGraph(graph: BackendGraph): void {
+    const { calls, handle } = this.#context;
+    this.#context.check(
+      'cuGraphLaunch',
+      calls.cuGraphLaunch(handle, (graph as CudaGraph).handle, this.handle),
+    );
   }
 
   mark(timed: boolean): Marker {

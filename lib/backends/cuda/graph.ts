@@ -1,0 +1,61 @@
+import { setImmediate } from 'node:timers/promises';
+import type { GraphNode } from '../../addon/cuda.js';
+import type { BackendGraph, GraphStep } from '../../base/backend.js';
+import type { Context } from './context.js';
+import type { CudaKernel } from './kernel.js';
+import { addressOf } from './queue.js';
+
+const STEPS_PER_TURN = 500;
+
+export class CudaGraph implements BackendGraph {
+  /** The CUgraphExec. */
+  readonly handle: number;
+  readonly #context: Context;
+
+  constructor(context: Context, handle: number) {
+    this.handle = handle;
+    this.#context = context;
+  }
+
+  destroy(): Promise<void> {
+    const context = this.#context;
+    return context.exclusive(async () =>
+      context.check(
+        'cuGraphExecDestroy',
+        await context.calls.background.cuGraphExecDestroy(context.handle, this.handle),
+      ),
+    );
+  }
+}
+
+function nodesOf(step: GraphStep): GraphNode[] {
+  if (step.kind === 'launch') return [{ packet: (step.kernel as CudaKernel).bytesForGraph(step.packet) }];
+  const [target, bytes] = [addressOf(step.target), step.target.byteLength];
+  if (step.kind === 'copy') return [{ target, source: addressOf(step.source), bytes }];
+
+  const { pattern } = step;
+  const size = Math.min(4, pattern.byteLength);
+  const value =
+    size === 4 ? pattern.getUint32(0, true) : size === 2 ? pattern.getUint16(0, true) : pattern.getUint8(0);
+  const all = { target, value, size, width: bytes / size, height: 1, pitch: 0 };
+  if (pattern.byteLength < 8 || pattern.getUint32(4, true) === value) return [all];
+  // As on a stream, the high words of a 64-bit fill are a column of their own.
+  return [
+    all,
+    { target: target + 4, value: pattern.getUint32(4, true), size, width: 1, height: bytes / 8, pitch: 8 },
+  ];
+}
+
+/** Built node by node. Stream capture would make other libraries' calls on this context fail meanwhile. */
+export function buildGraph(context: Context, steps: readonly GraphStep[]): Promise<BackendGraph> {
+  return context.exclusive(async () => {
+    const nodes: GraphNode[] = [];
+    for (const [index, step] of steps.entries()) {
+      nodes.push(...nodesOf(step));
+      if (index % STEPS_PER_TURN === STEPS_PER_TURN - 1) await setImmediate();
+    }
+    const { status, call, graph } = await context.calls.background.buildGraph(context.handle, nodes);
+    context.check(call, status);
+    return new CudaGraph(context, graph);
+  });
+}
