@@ -35,7 +35,7 @@ export interface Queue {
   copy(target: Span, source: Span): void;
   /** Copies `count` rows like the given ones at once. False if it cannot, and they must go one by one. */
   copyRows?(target: Span, targetPitch: number, source: Span, sourcePitch: number, count: number): boolean;
-  /** The backend `reaches` the owner of the source, and can also wait for that one's markers. */
+  /** The backend `reaches` the owner of the source, and that one can wait for this queue's markers. */
   copyFromPeer?(target: Span, source: Span, owner: Backend): void;
   /** The pattern has 1, 2, 4 or 8 bytes, and the target is aligned to it. */
   fill(target: Span, pattern: DataView): void;

@@ -11,6 +11,7 @@ import { Job } from './job.js';
 import type { Lane } from './lane.js';
 import { Fill } from './operation.js';
 import type { Session } from './runtime.js';
+import { issueWithMemory } from './scratch.js';
 import { resolveWait, type Wait } from './stream.js';
 import { issueUpload, rangeOf } from './transfer.js';
 import type { Usage } from './usage.js';
@@ -26,10 +27,6 @@ export type ManagedBuffer<T extends DType = DType> = DeviceBuffer<T> & { readonl
 
 function byteLengthOf(dtype: DType, length: number): number {
   return elementSize(checkDType(dtype)) * checkInteger('length', length);
-}
-
-function regionIn(session: Session, block: Block<Usage> | undefined, bytes: number): Region {
-  return new Region(new PooledAllocation(session.runtime.pool, bytes, block), 0, bytes);
 }
 
 function bufferOwning<T extends DType>(session: Session, dtype: T, region: Region): DeviceBuffer<T> {
@@ -48,7 +45,8 @@ export function allocate<T extends DType>(
   const { runtime } = session;
   const bytes = byteLengthOf(dtype, length);
   runtime.checkAlive();
-  const region = regionIn(session, bytes > 0 ? runtime.pool.allocate(bytes, lane.follows) : undefined, bytes);
+  const block = bytes > 0 ? runtime.pool.allocate(bytes, lane.follows) : undefined;
+  const region = new Region(new PooledAllocation(runtime.pool, bytes, block), 0, bytes);
   try {
     if (zeroFill && bytes > 0) {
       new Fill(lane, undefined, region).issue();
@@ -72,22 +70,38 @@ export function upload(
   const dtype = checkTypedArray(what, array);
   const source = rangeOf(array, what);
 
-  return Job.start(lane, signal, (job) => {
-    const grant = ([block]: Block<Usage>[]) => {
-      const region = regionIn(session, block, source.byteLength);
-      const buffer = bufferOwning(session, dtype, region);
-      job.result = buffer;
-      job.onFailure(() => buffer.dispose());
-      issueUpload(runtime, job, region, source);
-      job.seal();
-    };
-    const sizes = source.byteLength > 0 ? [source.byteLength] : [];
-    const blocks = runtime.reservations.tryNow(sizes, lane.follows);
-    // It joins the lane only once it has memory, so it cannot hold up the work that would free some.
-    // No work can depend on it yet, since nobody has the buffer.
-    if (blocks) grant(blocks);
-    else runtime.reserve(job, { sizes, isUsable: lane.follows, isTransient: false, grant });
-  });
+  const bytes = source.byteLength;
+  const allocation = new PooledAllocation(runtime.pool, bytes);
+  const issue = (job: Job) => {
+    const region = new Region(allocation, 0, bytes);
+    job.result = bufferOwning(session, dtype, region);
+    issueUpload(runtime, job, region, source);
+    job.seal();
+  };
+  const undo = () => allocation.release();
+  if (bytes === 0) return Job.start(lane, signal, issue, undo);
+  if (!runtime.isUsable || runtime.reservations.isAtHand(bytes, lane.follows)) {
+    return Job.start(
+      lane,
+      signal,
+      (job) => issueWithMemory(runtime, job, [allocation], false, () => issue(job)),
+      undo,
+    );
+  }
+
+  // Waiting on its stream, it could hold up the very work that would free some memory. It can leave,
+  // since nobody has the buffer yet.
+  const wait = (job: Job) =>
+    runtime.reserve(job, {
+      sizes: [bytes],
+      isUsable: job.lane.follows,
+      isTransient: false,
+      grant: ([block]) => {
+        allocation.grant(block as Block<Usage>);
+        issue(job);
+      },
+    });
+  return Job.start(runtime.uploadLane, signal, wait, undo);
 }
 
 function allocateHost<T extends DType>(session: Session, kind: HostMemoryKind, dtype: T, length: number) {

@@ -7,21 +7,20 @@ export class Barrier implements Command {
   readonly isQuick = true;
   readonly isOpenEnded = false;
   readonly #job: Job;
-  #progress: Progress;
+  #isLifted = false;
 
-  constructor(job: Job, waiting: 'blocked' | 'stalled') {
+  constructor(job: Job) {
     this.#job = job;
-    this.#progress = waiting;
     job.lane.issue(this);
   }
 
   lift(): void {
-    this.#progress = 'done';
+    this.#isLifted = true;
     this.#job.lane.wake();
   }
 
   step(): Progress {
-    return this.#job.failure ? 'done' : this.#progress;
+    return this.#isLifted || this.#job.failure ? 'done' : 'stalled';
   }
 
   fail(error: unknown): void {

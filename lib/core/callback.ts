@@ -7,7 +7,7 @@ import type { Lane } from './lane.js';
 export function issueCallback<T>(lane: Lane, callback: () => T | PromiseLike<T>): Promise<T> {
   const earlierWork = lane.finished();
   return Job.start(lane, undefined, (job) => {
-    const barrier = new Barrier(job, 'blocked');
+    const barrier = new Barrier(job);
     job.seal();
     const call = async () => {
       try {

@@ -2,7 +2,7 @@ import { releaseNow, releaseWhenCollected } from '../base/cleanup.js';
 import { disposedError, OffloadError } from '../base/errors.js';
 import { RangeTable } from '../memory/range-table.js';
 import type { Region } from './allocation.js';
-import type { HostRange } from './staged-transfer.js';
+import { type HostRange, overlap } from './staged-transfer.js';
 
 /** OpenMP's two counts: `held` for `map`, which `exit` cannot undo, and `entered` for `enter`. */
 export type Count = 'held' | 'entered';
@@ -14,13 +14,22 @@ export interface Entry extends Record<Count, number> {
   readonly region: Region;
   /** The buffer that it was associated with. Such an entry owns no memory, and only its owner removes it. */
   readonly associate?: object;
+  /** What the latest exit would have copied back, had it been the last. */
+  owed?: HostRange[];
+}
+
+/** A copy between an array and its mapping that has not ended. */
+interface Crossing {
+  readonly range: HostRange;
+  /** Whether it writes the array. */
+  readonly writes: boolean;
+  readonly ended: Promise<void>;
 }
 
 /** One device's mapped arrays. An array that is collected gives its memory back. */
 export class MappingTable {
   readonly #entries = new RangeTable<Entry>();
-  /** By ArrayBuffer, the end of the last copies into it. */
-  readonly #arrivals = new WeakMap<ArrayBufferLike, Promise<unknown>>();
+  readonly #crossings = new WeakMap<ArrayBufferLike, Set<Crossing>>();
 
   contains(range: HostRange): boolean {
     const entry = this.#entries.overlapping(range);
@@ -66,16 +75,20 @@ export class MappingTable {
     if (this.#entries.remove(buffer, entry) && !entry.associate) releaseNow(entry.region.allocation);
   }
 
-  /** Copies run on different lanes, so one that follows a copy into the same ArrayBuffer waits for this. */
-  arrivalAt(buffer: ArrayBufferLike): Promise<unknown> | undefined {
-    return this.#arrivals.get(buffer);
+  /** Copies run on different lanes, so one waits for the earlier ones that use the same bytes of an array. */
+  conflictsWith(range: HostRange, writes: boolean): Promise<unknown> | undefined {
+    const conflicts: Promise<void>[] = [];
+    for (const earlier of this.#crossings.get(range.buffer) ?? []) {
+      if ((writes || earlier.writes) && overlap(earlier.range, range)) conflicts.push(earlier.ended);
+    }
+    return conflicts.length > 0 ? Promise.all(conflicts) : undefined;
   }
 
-  noteArrival(buffer: ArrayBufferLike, ended: Promise<unknown>): void {
-    const arrival = Promise.all([this.#arrivals.get(buffer), ended]).then(() => {
-      if (this.#arrivals.get(buffer) === arrival) this.#arrivals.delete(buffer);
-    });
-    this.#arrivals.set(buffer, arrival);
+  noteCrossing(crossing: Crossing): void {
+    const { buffer } = crossing.range;
+    const crossings = this.#crossings.get(buffer) ?? new Set();
+    this.#crossings.set(buffer, crossings.add(crossing));
+    void crossing.ended.then(() => crossings.delete(crossing));
   }
 }
 

@@ -116,31 +116,19 @@ function locate({ mappings }: Runtime, { items, present }: Construct): Placed[] 
   });
 }
 
-function copyIn(runtime: Runtime, job: Job, { entry, range }: Placed): void {
+/** Issues the copies, each after those of earlier calls that it conflicts with. */
+function copy(runtime: Runtime, job: Job, inward: readonly Placed[], back: readonly Placed[]): void {
   const { mappings } = runtime;
-  issueUpload(
-    runtime,
-    job,
-    mappings.regionOf(entry, range),
-    delayed(range, mappings.arrivalAt(range.buffer)),
-  );
-}
-
-/** Seals the job. */
-function copyBack(runtime: Runtime, job: Job, items: readonly Placed[], then?: () => void): void {
-  const { mappings } = runtime;
-  for (const { entry, range } of items) {
-    issueDownload(
-      runtime,
-      job,
-      mappings.regionOf(entry, range),
-      delayed(range, mappings.arrivalAt(range.buffer)),
-    );
+  const copies = [
+    ...back.map((item) => ({ ...item, writes: true })),
+    ...inward.map((item) => ({ ...item, writes: false })),
+  ];
+  for (const { entry, range, writes } of copies) {
+    const host = delayed(range, mappings.conflictsWith(range, writes));
+    (writes ? issueDownload : issueUpload)(runtime, job, mappings.regionOf(entry, range), host);
   }
-  then?.();
-  job.seal();
   const ended = job.lane.finished();
-  for (const buffer of new Set(items.map(({ range }) => range.buffer))) mappings.noteArrival(buffer, ended);
+  for (const { range, writes } of copies) mappings.noteCrossing({ range, writes, ended });
 }
 
 const byEntry = (items: readonly Placed[]) => new Map(items.map(({ entry, range }) => [entry, range.buffer]));
@@ -179,24 +167,38 @@ function enterItems<T>(
   const { placed, added } = place(runtime, construct);
   const [entries, fresh] = [byEntry(placed), byEntry(added)];
   for (const entry of entries.keys()) entry[count]++;
+  // Until this command has been submitted, the new entries may not have their contents.
+  let filled = Infinity;
   const rollBack = (error: unknown) => {
     for (const [entry, buffer] of entries) {
-      entry[count] = Math.max(0, entry[count] - 1);
-      if (fresh.has(entry)) entry.region.allocation.abandon(error);
-      if (fresh.has(entry) || isUnused(entry)) runtime.mappings.remove(buffer, entry);
+      if (fresh.has(entry) && (lane.submitted < filled || entry.region.damage)) {
+        entry.region.allocation.abandon(error);
+        runtime.mappings.remove(buffer, entry);
+      }
     }
+    // Had this call not been made, the latest exit might have been the last, and have copied back.
+    const undone = placed.flatMap(({ entry, range }) => [
+      { entry, range, clause: 'release' },
+      ...(entry.region.allocation.isDisposed ? [] : (entry.owed ?? [])).map((owed) => ({
+        entry,
+        range: owed,
+        clause: 'from',
+      })),
+    ]);
+    void exitItems(runtime, undone, count, false, runtime.borrowLane());
   };
 
   const issue = (job: Job) => {
     job.result = result(placed);
     const allocations = added.map(({ entry }) => entry.region.allocation as PooledAllocation);
+    const isCopied = (item: Placed) => copiesIn(item) && (construct.always || fresh.has(item.entry));
     issueWithMemory(runtime, job, allocations, false, () => {
       for (const item of added) if (!copiesIn(item)) new Fill(lane, job, item.entry.region).issue();
-      for (const item of placed) {
-        if (copiesIn(item) && (construct.always || fresh.has(item.entry))) copyIn(runtime, job, item);
-        // It may still be on its way in, for an earlier call that can yet fail.
-        else if (!fresh.has(item.entry))
-          new Touch(lane, job, runtime.mappings.regionOf(item.entry, item.range)).issue();
+      copy(runtime, job, placed.filter(isCopied), []);
+      filled = lane.issued;
+      // It may still be on its way in, for an earlier call that can yet fail.
+      for (const { entry, range } of placed.filter((item) => !fresh.has(item.entry))) {
+        new Touch(lane, job, runtime.mappings.regionOf(entry, range)).issue();
       }
     });
     job.seal();
@@ -215,7 +217,12 @@ function exitItems(
   for (const entry of entries.keys()) entry[count] = Math.max(0, entry[count] - 1);
   for (const { clause, entry } of items) if (clause === 'delete') entry[count] = 0;
   const results = items.filter((item) => copiesBack(item) && (always || isUnused(item.entry)));
-  const exited = Job.start<void>(lane, undefined, (job) => copyBack(runtime, job, results));
+  for (const entry of entries.keys()) entry.owed = [];
+  for (const { entry, range } of items.filter(copiesBack)) if (!always) entry.owed?.push(range);
+  const exited = Job.start<void>(lane, undefined, (job) => {
+    copy(runtime, job, [], results);
+    job.seal();
+  });
   for (const [entry, buffer] of entries) if (isUnused(entry)) runtime.mappings.remove(buffer, entry);
   return exited;
 }
@@ -256,11 +263,10 @@ export function exit(runtime: Runtime, clauses: ExitClauses, options: On | undef
 export function update(runtime: Runtime, clauses: UpdateClauses, options: Wait | undefined): Promise<void> {
   const { lane, signal } = resolveBorrowing(runtime, 'update()', options);
   const items = locate(runtime, readConstruct('update()', clauses, ['from', 'to'], ['present']));
-  return Job.start(lane, signal, (job) =>
-    copyBack(runtime, job, items.filter(copiesBack), () => {
-      for (const item of items.filter(copiesIn)) copyIn(runtime, job, item);
-    }),
-  );
+  return Job.start(lane, signal, (job) => {
+    copy(runtime, job, items.filter(copiesIn), items.filter(copiesBack));
+    job.seal();
+  });
 }
 
 export function isPresent(runtime: Runtime, array: TypedArray): boolean {

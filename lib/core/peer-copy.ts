@@ -21,15 +21,22 @@ const CHUNK_BYTES = 32 * 2 ** 20;
 class DirectCopy extends Operation {
   readonly #source: PeerSide;
   readonly #checked: Touch;
+  readonly #ready: number;
 
   constructor(target: PeerSide, source: PeerSide, checked: Touch) {
     super(target.lane, undefined, [], [target.region]);
     this.#source = source;
     this.#checked = checked;
+    this.#ready = source.lane.issued;
   }
 
   protected submit(queue: Queue): Progress {
-    const { runtime, region } = this.#source;
+    const { runtime, region, lane } = this.#source;
+    // Waiting on the device instead would hide a fault of the source's.
+    if (lane.completed < this.#ready) {
+      lane.whenReached(this.#ready, this.lane.wake);
+      return 'blocked';
+    }
     const failure = runtime.scheduler.lost ?? this.#checked.error;
     if (failure !== undefined) this.fail(failure);
     else queue.copyFromPeer?.(this.writes[0] as Region, region, runtime.backend);
@@ -40,7 +47,6 @@ class DirectCopy extends Operation {
 function copyDirectly(target: PeerSide, source: PeerSide): void {
   const checked = new Touch(source.lane, undefined, source.region);
   checked.issue();
-  orderAfter(target.lane, source.lane, source.lane.issued);
   new DirectCopy(target, source, checked).issue();
   // The source counts as being read until the other device is done.
   orderAfter(source.lane, target.lane, target.lane.issued);

@@ -21,7 +21,7 @@ import type { Runtime } from './runtime.js';
 import { withScratch } from './scratch.js';
 import { type HostRange, StagedDownload, StagedUpload } from './staged-transfer.js';
 import { resolveWait, type Wait } from './stream.js';
-import { rangeOf } from './transfer.js';
+import { delayed, rangeOf, reachableRegion } from './transfer.js';
 
 /** One side of `copyRect`. All figures count elements, and x runs fastest. */
 export interface RectSide {
@@ -112,6 +112,14 @@ function readSide(runtime: Runtime, name: string, side: RectSide, size: Triple):
 
 const isOnDevice = (side: Side): side is Side<Region> => side.place instanceof Region;
 
+/** The device may still be using a pinned or managed array itself, which staging would not wait for. */
+function settled(runtime: Runtime, job: Job, range: HostRange): HostRange {
+  const region = reachableRegion(runtime, range);
+  if (!region) return range;
+  region.allocation.usage.order(job.lane, true);
+  return delayed(range, job.lane.reached(job.lane.issued));
+}
+
 function issueThroughScratch(runtime: Runtime, job: Job, to: Side, from: Side): void {
   const { width, height, depth } = from.rows;
   const bytes = width * height * depth;
@@ -119,9 +127,11 @@ function issueThroughScratch(runtime: Runtime, job: Job, to: Side, from: Side): 
     const place = new Region(scratch as Allocation, 0, bytes);
     const dense = { place, rows: { width, height, depth, pitch: width, layerPitch: width * height } };
     if (isOnDevice(from)) new RectCopy(job, dense, from, true).issue();
-    else new StagedUpload(job, runtime.staging, place, from.place as HostRange).issue();
+    else
+      new StagedUpload(job, runtime.staging, place, settled(runtime, job, from.place as HostRange)).issue();
     if (isOnDevice(to)) new RectCopy(job, to, dense, false).issue();
-    else new StagedDownload(job, runtime.staging, place, to.place as HostRange).issue();
+    else
+      new StagedDownload(job, runtime.staging, place, settled(runtime, job, to.place as HostRange)).issue();
   });
 }
 

@@ -35,6 +35,8 @@ export class Runtime implements Releasable {
   readonly hostMemory = new HostMemory(this);
   readonly mappings = new MappingTable();
   readonly defaultLane: Lane;
+  /** For uploads that have waited for memory. Nothing on it waits for anything but memory and the bus. */
+  readonly uploadLane: Lane;
   /** Children that closing must release. */
   readonly children = new Set<Releasable>();
   /** Set during a capture. */
@@ -58,6 +60,7 @@ export class Runtime implements Releasable {
     this.reservations = new Reservations(this.pool, this.scheduler);
     this.staging = new Staging((bytes) => backend.allocateHost('pinned', bytes));
     this.defaultLane = new Lane(this.scheduler);
+    this.uploadLane = new Lane(this.scheduler);
     this.scheduler.onProgress = () => this.reservations.wake();
     this.scheduler.onLost = (error) => {
       // The CPU faults on managed pages that a dead context still holds.
@@ -117,10 +120,11 @@ export class Runtime implements Releasable {
   }
 
   /** Gets blocks for a job that must wait for them. If there are none to be had, the job fails. */
-  reserve(job: Job, request: Omit<Reservation<Usage>, 'isCancelled' | 'refuse'>): void {
+  reserve(job: Job, request: Omit<Reservation<Usage>, 'queue' | 'isCancelled' | 'refuse'>): void {
     job.onFailure(() => this.reservations.wake());
     this.reservations.add({
       ...request,
+      queue: job.lane,
       isCancelled: () => job.failure !== undefined,
       refuse: (error) => job.fail(error),
     });

@@ -73,6 +73,11 @@ export class Scheduler implements Activity {
     return true;
   }
 
+  isRunning(): boolean {
+    for (const lane of this.lanes) if (lane.completed < lane.submitted) return true;
+    return false;
+  }
+
   countProgress(): number {
     let count = 0;
     for (const lane of this.lanes) count += lane.issued + lane.submitted;

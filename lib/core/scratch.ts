@@ -28,7 +28,7 @@ export function issueWithMemory<T>(
   }
 
   const before = lane.issued;
-  const barrier = new Barrier(job, 'stalled');
+  const barrier = new Barrier(job);
   const result = issue();
   runtime.reserve(job, {
     sizes,

@@ -124,7 +124,7 @@ export function bytesOf(range: HostRange, offset = 0, length = range.byteLength)
   }
 }
 
-function overlap(a: HostRange, b: HostRange): boolean {
+export function overlap(a: HostRange, b: HostRange): boolean {
   return (
     a.buffer === b.buffer &&
     a.byteOffset < b.byteOffset + b.byteLength &&

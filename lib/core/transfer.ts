@@ -62,7 +62,7 @@ export function prepareNewArray(runtime: Runtime, range: HostRange): HostRange {
   return delayed(range, runtime.backend.host.populate(range.buffer as ArrayBuffer));
 }
 
-function reachableRegion(runtime: Runtime, range: HostRange): Region | undefined {
+export function reachableRegion(runtime: Runtime, range: HostRange): Region | undefined {
   const allocation = runtime.hostMemory.allocationOf(range.buffer);
   return allocation && new Region(allocation, range.byteOffset, range.byteLength);
 }

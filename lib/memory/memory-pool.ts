@@ -47,6 +47,21 @@ export class MemoryPool<F extends Fence> {
     return this.inUse + leastTotal(sizes) <= this.#capacity;
   }
 
+  hasCached(bytes: number, isUsable: FenceTest<F>): boolean {
+    const block = this.#take(sizeClass(bytes), isUsable);
+    if (block) this.#cache.add(block);
+    return block !== undefined;
+  }
+
+  /** False too if the driver cannot say. The request that follows will meet that failure itself. */
+  canGrowBy(bytes: number): boolean {
+    try {
+      return this.#fits(bytes) && bytes <= this.#device.memoryInfo().free;
+    } catch {
+      return false;
+    }
+  }
+
   /**
    * Never waits for work. It may return a block that `isUsable` refuses, so the caller must order its
    * work after the block's fence.

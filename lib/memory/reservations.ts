@@ -1,11 +1,14 @@
 import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import type { Block, Fence, FenceTest } from './block-cache.js';
 import type { MemoryPool } from './memory-pool.js';
+import { sizeClass } from './size-class.js';
 
 /** The device's work, as far as waiting for memory needs to know it. */
 export interface Activity {
   /** True if nothing can happen until more memory is granted or more work is issued. */
   isQuiet(): boolean;
+  /** Whether the device itself has work. */
+  isRunning(): boolean;
   /** Grows whenever work is issued or submitted. */
   countProgress(): number;
 }
@@ -16,6 +19,8 @@ export interface Reservation<F extends Fence> {
   readonly isUsable: FenceTest<F>;
   /** Whether the blocks come back as soon as the work that they are for has ended. */
   readonly isTransient: boolean;
+  /** What its work waits in, behind that of earlier requests. */
+  readonly queue: object;
   isCancelled(): boolean;
   grant(blocks: Block<F>[]): void;
   refuse(error: unknown): void;
@@ -23,16 +28,23 @@ export interface Reservation<F extends Fence> {
 
 /** Work that nobody awaits ends unannounced, so a waiting request also looks for itself this often. */
 const RECHECK_MS = 4;
-/** A request gives up when this much time and this much new work have gone by without any memory released. */
+/** With no memory released for this long, a request waits on only for a kernel that was running already. */
 const PATIENCE_MS = 10_000;
 const PATIENCE_PROGRESS = 1000;
+/** While the device is busy, only this many requests are looked at for one that could overtake. */
+const MOST_OVERTAKERS = 32;
 const GRANTS_PER_TURN = 64;
+
+const bytesOf = ({ sizes }: { sizes: readonly number[] }) =>
+  sizes.reduce((sum, bytes) => sum + sizeClass(bytes), 0);
 
 /** Requests that wait for the pool to grow in the background, or for memory that work in flight will free. */
 export class Reservations<F extends Fence> {
   readonly #pool: MemoryPool<F>;
   readonly #activity: Activity;
   readonly #waiting = new Set<Reservation<F>>();
+  readonly #transient = new Set<Reservation<F>>();
+  #waitingBytes = 0;
   #serving: Promise<void> | undefined;
   #wake: (() => void) | undefined;
 
@@ -47,8 +59,19 @@ export class Reservations<F extends Fence> {
     return this.#serving && sizes.length > 0 ? undefined : this.#pool.takeCached(sizes, isUsable);
   }
 
+  /** Whether a request would be met from the cache or by growth, with no wait for any work. */
+  isAtHand(bytes: number, isUsable: FenceTest<F>): boolean {
+    const pool = this.#pool;
+    return (
+      (!this.#serving && pool.hasCached(bytes, isUsable)) ||
+      pool.canGrowBy(this.#waitingBytes + sizeClass(bytes))
+    );
+  }
+
   add(reservation: Reservation<F>): void {
     this.#waiting.add(reservation);
+    this.#waitingBytes += bytesOf(reservation);
+    if (reservation.isTransient) this.#transient.add(reservation);
     this.#serving ??= this.#serve();
     this.wake();
   }
@@ -86,7 +109,8 @@ export class Reservations<F extends Fence> {
       const now = { inUse: pool.inUse, progress: activity.countProgress(), time: performance.now() };
       if (!since || now.inUse < since.inUse) since = now;
       const isStuck =
-        now.time - since.time > PATIENCE_MS && now.progress - since.progress > PATIENCE_PROGRESS;
+        now.time - since.time > PATIENCE_MS &&
+        (now.progress - since.progress > PATIENCE_PROGRESS || !activity.isRunning());
       // Quiet twice with no change between: callers have had a turn to go on, or to dispose, and did not.
       if (activity.isQuiet()) lastQuiet = `${now.progress} ${now.inUse}`;
       if ((lastQuiet && lastQuiet === wasQuiet) || isStuck || !pool.couldEverHold(first.sizes)) {
@@ -100,9 +124,11 @@ export class Reservations<F extends Fence> {
   /** When only a disposal can help the first request, it may be waiting for a later `run` to end. */
   async #serveOther(first: Reservation<F>): Promise<boolean> {
     const pool = this.#pool;
-    if (pool.hasRoomFor(first.sizes) && pool.cached > 0) return false;
-    for (const other of this.#waiting) {
-      if (other !== first && other.isTransient && pool.hasRoomFor(other.sizes)) return this.#attempt(other);
+    if (!pool.hasRoomFor([1]) || (pool.hasRoomFor(first.sizes) && pool.cached > 0)) return false;
+    let looks = 0;
+    for (const other of this.#transient) {
+      if (other.queue !== first.queue && pool.hasRoomFor(other.sizes)) return this.#attempt(other);
+      if (++looks === MOST_OVERTAKERS && !this.#activity.isQuiet()) break;
     }
     return false;
   }
@@ -121,6 +147,8 @@ export class Reservations<F extends Fence> {
       reservation.refuse(error);
     }
     this.#waiting.delete(reservation);
+    this.#waitingBytes -= bytesOf(reservation);
+    this.#transient.delete(reservation);
     return true;
   }
 

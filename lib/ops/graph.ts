@@ -9,9 +9,6 @@ import { Recording } from '../core/recording.js';
 import type { Runtime, Session } from '../core/runtime.js';
 import { type On, resolveOn } from '../core/stream.js';
 
-/** A native graph takes far less of the driver's queue than its steps would. */
-const STEPS_PER_ENTRY = 8;
-
 /** What a graph owns. Until the backend's own graph is ready, or if it has none, the steps are replayed. */
 class Plan implements Releasable {
   readonly steps: readonly GraphStep[];
@@ -72,7 +69,6 @@ class GraphLaunch extends Operation {
   protected submit(queue: Queue): Progress {
     const { native, steps } = this.#plan;
     if (native && queue.launchGraph && !this.hasStarted) {
-      this.entries = 1 + Math.floor(steps.length / STEPS_PER_ENTRY);
       queue.launchGraph(native);
       return 'done';
     }

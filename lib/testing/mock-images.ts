@@ -5,6 +5,7 @@ import type { Triple } from '../base/backend.js';
 import { ARGUMENT_BYTES, BLOCK, GRID, HEADER_BYTES, KERNEL, SHARED_BYTES } from '../base/launch-packet.js';
 import { type CheckedImage, checkImage } from '../compile/image.js';
 import { isSuppliedByDriver } from '../compile/image-contents.js';
+import { findMismatch } from '../core/parameters.js';
 import { demand } from './mock-calls.js';
 import type { MockDevice } from './mock-device.js';
 import type { NewWork } from './mock-engine.js';
@@ -93,6 +94,8 @@ export function kernelWork(state: MockState, device: MockDevice, packet: Uint8Ar
       `The mock has no JavaScript kernel ${layout.name} with ${layout.parameters.length} parameters`,
     );
   }
+  const mismatch = findMismatch(layout, definition.signature);
+  if (mismatch) throw new TypeError(`The JavaScript kernel does not fit. ${mismatch}`);
   const { blocks, resolve } = unpack(
     state.memory,
     layout,

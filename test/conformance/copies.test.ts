@@ -64,6 +64,19 @@ describe('copyRect', () => {
     expect(await buffer.read()).toEqual(expected);
   });
 
+  it('follows a direct copy into a pinned array', async () => {
+    const { gpu, delay } = await setUp();
+    const [{ array }, source, data] = [
+      await gpu.allocPinned('i32', 4),
+      await gpu.upload(iota(4)),
+      gpu.alloc('i32', 4),
+    ];
+    delay(20);
+    source.read({ into: array });
+    await gpu.copyRect({ from: { data: array, width: 2 }, to: { data, width: 2 }, size: [2, 2] });
+    expect(await data.read()).toEqual(iota(4));
+  });
+
   it('checks its bounds', async () => {
     const gpu = await target().open();
     const to = { data: gpu.alloc('i32', 100), width: 10, height: 5 };

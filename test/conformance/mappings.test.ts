@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import fc from 'fast-check';
 import { output } from 'gpu-offload';
 import { describe, expect, it } from 'vitest';
@@ -95,6 +96,51 @@ describe('map', () => {
     await gpu.exit({ release: [old.subarray(0, 4)] });
     expect([old.subarray(0, 4), fresh, huge].some((array) => gpu.isPresent(array))).toBe(false);
     expect(gpu.memory().inUse).toBe(0);
+  });
+
+  it("loses nobody else's results when it is aborted", async () => {
+    const { gpu, add } = await setUpAdd();
+    const [state, controller] = [new Int32Array(4), new AbortController()];
+    const first = await gpu.map({ tofrom: [state] });
+    await add(state, 7);
+    const second = gpu.map({ tofrom: [state], alloc: [new Uint8Array(MiB)] }, { signal: controller.signal });
+    first.dispose();
+    controller.abort();
+    await expectError(second, DOMException);
+    await gpu.synchronize();
+    expect([gpu.isPresent(state), state[0]]).toEqual([false, 7]);
+  });
+
+  it('leaves a mapping that another call has come to share when it is aborted', async () => {
+    const { gpu, add, module } = await setUpAdd();
+    const [shared, busy, stream, controller] = [
+      new Int32Array(4),
+      new Int32Array(4),
+      gpu.stream(),
+      new AbortController(),
+    ];
+    await gpu.enter({ to: [busy] });
+    stream.callback(() => once(controller.signal, 'abort'));
+    module.kernel('add').run({ threads: 4, stream }, 4, 1, busy);
+    const first = gpu.map({ to: [shared, busy] }, { signal: controller.signal });
+    const second = await gpu.map({ tofrom: [shared] });
+    await add(shared, 7);
+    controller.abort();
+    await expectError(first, DOMException);
+    await second.dispose();
+    expect(shared[0]).toBe(7);
+  });
+
+  it('never copies back over an array that an earlier call has yet to copy in', async () => {
+    const { gpu, module, delay } = await setUp();
+    const [values, total, stream] = [new Int32Array(MiB).fill(5), gpu.alloc('i32', 1), gpu.stream()];
+    delay(50, stream);
+    gpu.enter({ to: [values] }, { stream });
+    module.kernel('sum').run({ threads: 1, stream }, 1, values, values, total);
+    gpu.exit({ release: [values] }, { stream });
+    gpu.enter({ alloc: [values] });
+    await gpu.exit({ from: [values] });
+    expect([(await total.read())[0], values[0]]).toEqual([10, 0]);
   });
 
   it('refuses a partial overlap everywhere, and misuse', async () => {

@@ -77,6 +77,20 @@ describe('events', () => {
     expect(await start.elapsedSince(end)).toBeCloseTo(-elapsed);
   });
 
+  it('follow an upload that has to grow the pool, as callbacks do', async () => {
+    const { gpu } = await setUp();
+    const [stream, order] = [gpu.stream(), []];
+    gpu.upload(iota(2 * MiB), { stream }).then(() => order.push('upload'));
+    await Promise.all([
+      stream
+        .record()
+        .synchronize()
+        .then(() => order.push('event')),
+      stream.callback(() => order.push('callback')),
+    ]);
+    expect(order).toEqual(['upload', 'event', 'callback']);
+  });
+
   it('can be disposed during a wait, but not used after', async () => {
     const { gpu, delay } = await setUp();
     const stream = gpu.stream();

@@ -34,6 +34,8 @@ describe('a mock machine', () => {
     const y = new Float32Array(2);
     const run = () => twice.run({ threads: 2 }, 2, Float32Array.of(1, 2), output(y));
     await expect(run()).rejects.toThrow(/no JavaScript kernel twice with 3 parameters/);
+    machine.defineKernel('twice', ['i32', 'const i32*', 'f32*'], () => {});
+    await expect(run()).rejects.toThrow(/2 of twice is const f32\*, but the signature says const i32\*/);
     machine.defineKernel('twice', ['i32', 'const f32*', 'f32*'], (_, n, x, out) => {
       for (let i = 0; i < n; i++) out[i] = 2 * x[i];
     });

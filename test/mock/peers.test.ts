@@ -35,6 +35,16 @@ describe.each([true, false])('copyTo, with peer access %s', (peerAccess) => {
     await expect(other.synchronize()).rejects.toBe(error);
   });
 
+  it("passes on a fault of its source's device", async () => {
+    const { gpu, other, copy, mock, module } = await twoDevices(peerAccess);
+    await copy(1);
+    const [source, target] = [gpu.alloc('i32', 1), other.alloc('i32', 1)];
+    mock.define('add', ['i32', 'i32', 'i32*'], () => turns(20).then(() => Promise.reject(new Error('trap'))));
+    module.kernel('add').launch({ threads: 1 }, 1, 1, source);
+    source.copyTo(target);
+    await expectError(target.read(), 'DEVICE_LOST', /cuda:0/);
+  });
+
   it('keeps its source until the other device has it', async () => {
     const { gpu, other, copy, mock } = await twoDevices(peerAccess);
     await copy(1);

@@ -162,6 +162,33 @@ describe('the pools', () => {
     expect(count('cuMemAlloc')).toBe(16);
   });
 
+  it('refuse an upload that cannot fit inside a callback, and serve one that a callback follows', async () => {
+    const { gpu } = await mockDevice({ memoryLimit: 4 * MiB });
+    const [held, stream, array] = [gpu.alloc('u8', 3 * MiB), gpu.stream(), new Uint8Array(2 * MiB)];
+    await expectError(
+      stream.callback(() => gpu.upload(array)),
+      'OUT_OF_MEMORY',
+    );
+    const uploaded = gpu.upload(array, { stream });
+    stream.callback(() => held.dispose());
+    expect((await uploaded).length).toBe(2 * MiB);
+  });
+
+  it('do not let a run take the memory of a map that it stands behind', async () => {
+    const { gpu, module } = await mockDevice({ memoryLimit: 4 * MiB });
+    const [held, stream] = [gpu.alloc('u8', 2 * MiB), gpu.stream()];
+    module.kernel('delay').launch(ONE, 50);
+    const mapped = gpu
+      .map({ to: [new Uint8Array(3.5 * MiB)] }, { stream })
+      .then((mapping) => mapping.dispose());
+    const values = new Int32Array(MiB / 4);
+    const ran = module.kernel('add').run({ ...ONE, stream }, 1, 1, values);
+    await turns(20);
+    held.dispose();
+    await Promise.all([mapped, ran]);
+    expect(values[0]).toBe(1);
+  });
+
   it('let a waiting request be aborted', async () => {
     const { gpu, pause } = await mockDevice({ memoryLimit: 4 * KiB });
     const resume = pause();
