@@ -32,7 +32,10 @@ import { copyRect, type Rect } from './core/rect.js';
 import { Runtime, type Session } from './core/runtime.js';
 import { type CompileOptions, compileRequest, type ImageSource, readImages } from './core/sources.js';
 import { type On, resolveOn, Stream, type Wait } from './core/stream.js';
+import { describeElementwise, Elementwise, type ElementwiseSpec } from './ops/elementwise.js';
 import { capture, type Graph } from './ops/graph.js';
+import { describeReduction, Reduction, type ReductionSpec } from './ops/reduction.js';
+import type { NamedTypes, NoNames } from './ops/spec.js';
 
 /** In bytes. The first four count this open of the device only. */
 export interface MemoryUsage {
@@ -90,6 +93,22 @@ export class Device implements AsyncDisposable {
       const read = await readImages(images);
       return new Module(this.#session, await this.#runtime.backend.load(read));
     });
+  }
+
+  /** Compiles a kernel that runs `spec.body` for each element of its arrays. */
+  async elementwise<O extends NamedTypes, S extends NamedTypes = NoNames, I extends NamedTypes = NoNames>(
+    spec: ElementwiseSpec<S, I, O>,
+  ): Promise<Elementwise<S, I, O>> {
+    const { source, variables } = describeElementwise(this.info.backend, spec);
+    return new Elementwise(await this.compile(source), variables);
+  }
+
+  /** Compiles a kernel that maps each element of its arrays to a value, and combines those into one. */
+  async reduction<I extends NamedTypes, T extends DType, S extends NamedTypes = NoNames>(
+    spec: ReductionSpec<S, I, T>,
+  ): Promise<Reduction<S, I, T>> {
+    const { source, parts } = describeReduction(this.info.backend, this.limits.maxThreadsPerBlock, spec);
+    return new Reduction(await this.compile(source), parts);
   }
 
   /** A zero-filled buffer. */

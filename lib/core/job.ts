@@ -66,6 +66,8 @@ export class Job {
   failure: Failure | undefined;
   /** What the promise resolves with. */
   result: unknown;
+  /** Takes the place of `result`, for one that is known only when the work has ended. */
+  readResult: (() => unknown) | undefined;
   readonly #outcome: Outcome<unknown>;
   #resolve: (value: unknown) => void = ignore;
   #reject: (error: unknown) => void = ignore;
@@ -153,7 +155,7 @@ export class Job {
       const isNews = !failure.isAbort && !lane.scheduler.lost;
       if (isNews) lane.scheduler.failures.add(lane, failure.error, this.#outcome);
     } else {
-      this.#resolve(this.result);
+      this.#resolve(this.readResult ? this.readResult() : this.result);
     }
     lane.jobs.remove(entry);
   }

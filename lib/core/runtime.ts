@@ -28,6 +28,7 @@ export interface Session {
 /** Everything that one open of a device owns. */
 export class Runtime implements Releasable {
   readonly backend: Backend;
+  readonly memoryLimit: number;
   readonly scheduler: Scheduler;
   readonly pool: MemoryPool<Usage>;
   readonly reservations: Reservations<Usage>;
@@ -50,6 +51,7 @@ export class Runtime implements Releasable {
   constructor(backend: Backend, memoryLimit: number, onLost: ((error: OffloadError) => void) | undefined) {
     this.#isLossAnnounced = onLost !== undefined;
     this.backend = backend;
+    this.memoryLimit = memoryLimit;
     this.scheduler = new Scheduler(backend);
     this.pool = new MemoryPool(
       backend,

@@ -1,0 +1,153 @@
+import type { BackendName } from '../base/description.js';
+import { ARRAY_CLASSES, type DType, elementSize } from '../base/dtype.js';
+import type { Region } from '../core/allocation.js';
+import { Job, rejecting } from '../core/job.js';
+import type { Module } from '../core/module.js';
+import { resolveBorrowing, type Wait } from '../core/stream.js';
+import { issueDownload, rangeOf } from '../core/transfer.js';
+import { type Arguments, resolveArguments } from './arguments.js';
+import { computedType, Dialect } from './dialect.js';
+import { GeneratedKernel } from './generated-kernel.js';
+import { issuePipeline } from './pipeline.js';
+import {
+  PARTIALS_KERNEL,
+  partialsOf,
+  type ReductionParts,
+  reductionSource,
+  SEGMENTS_KERNEL,
+  segmentLength,
+} from './reduction-source.js';
+import { checkSnippet } from './snippet.js';
+import {
+  type BuffersOrArrays,
+  checkSpec,
+  checkType,
+  type NamedTypes,
+  type Scalars,
+  variablesOf,
+} from './spec.js';
+
+const BLOCK_SIZE = 256;
+
+export interface ReductionSpec<
+  S extends NamedTypes = NamedTypes,
+  I extends NamedTypes = NamedTypes,
+  T extends DType = DType,
+> {
+  readonly scalars?: S | undefined;
+  readonly in: I;
+  /** The type that values are combined in. For `f16` and `bf16` that is `f32`. */
+  readonly type: T;
+  /** An expression of the names and the index `i`. With one input, it defaults to that input. */
+  readonly map?: string | undefined;
+  /** An associative and commutative expression of `a` and `b`. */
+  readonly combine: string;
+  /** The value that `combine` leaves the other unchanged with. */
+  readonly identity: string;
+}
+
+export type ReductionResult<T extends DType> = T extends 'i64' | 'u64' ? bigint : number;
+
+/** A kernel that combines the elements of arrays into one value, in an order that only their length sets. */
+export class Reduction<
+  S extends NamedTypes = NamedTypes,
+  I extends NamedTypes = NamedTypes,
+  T extends DType = DType,
+> implements Disposable
+{
+  readonly #module: Module;
+  readonly #parts: ReductionParts;
+  readonly #segments: GeneratedKernel;
+  readonly #partials: GeneratedKernel;
+
+  /** @internal */
+  constructor(module: Module, parts: ReductionParts) {
+    this.#module = module;
+    this.#parts = parts;
+    this.#segments = new GeneratedKernel(module, SEGMENTS_KERNEL, parts.variables);
+    this.#partials = new GeneratedKernel(module, PARTIALS_KERNEL, partialsOf(parts.type));
+  }
+
+  /** Takes buffers, and typed arrays of any size. Leave the arrays unchanged until the promise settles. */
+  run(args: Scalars<S> & BuffersOrArrays<I>, options?: Wait): Promise<ReductionResult<T>> {
+    return rejecting(() => {
+      const { lane, signal } = resolveBorrowing(this.#segments.runtime, 'run()', options);
+      const resolved = resolveArguments(this.#segments, 'run()', args);
+      return Job.start(lane, signal, (job) => this.#issue(job, resolved));
+    });
+  }
+
+  /** Work already given still runs. */
+  dispose(): void {
+    this.#module.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  get [Symbol.toStringTag](): string {
+    return 'Reduction';
+  }
+
+  #issue(job: Job, resolved: Arguments): void {
+    const { runtime } = this.#segments;
+    const { blockSize } = this.#parts;
+    const type = computedType(this.#parts.type);
+    const size = elementSize(type);
+    const granule = segmentLength(this.#parts);
+    // Empty input has one empty segment, whose result is the identity.
+    const segmentsIn = (length: number) => Math.max(1, Math.ceil(length / granule));
+    const count = segmentsIn(resolved.length);
+    const result = new ARRAY_CLASSES[type](new ArrayBuffer(size));
+    job.readResult = () => result[0];
+
+    issuePipeline(runtime, job, resolved, {
+      granule,
+      workspace: [count * size],
+      compute: (chunk, workspace) => {
+        const regions = [...chunk.regions, ...workspace];
+        this.#segments.issue(
+          { ...chunk, regions },
+          resolved.scalars,
+          segmentsIn(chunk.count) * blockSize,
+          blockSize,
+        );
+      },
+      finish: (workspace) => {
+        // The total replaces the first partial result, after a barrier that follows every read.
+        const partials = workspace[0] as Region;
+        if (count > 1) {
+          const chunk = { job, first: 0, count, regions: [partials, partials], call: { hasStarted: false } };
+          this.#partials.issue(chunk, [], blockSize, blockSize);
+        }
+        issueDownload(runtime, job, partials.part(0, size), rangeOf(result, 'The result'));
+      },
+    });
+  }
+}
+
+/** Checks a spec, and gives the source to compile for it. */
+export function describeReduction(
+  backend: BackendName,
+  maxThreadsPerBlock: number,
+  spec: unknown,
+): { source: string; parts: ReductionParts } {
+  checkSpec('reduction()', spec, ['scalars', 'in', 'type', 'map', 'combine', 'identity']);
+  const variables = variablesOf(spec);
+  const [input, ...others] = variables.arrays;
+  if (!input) throw new TypeError('spec.in must name at least one array');
+  const parts = {
+    variables,
+    type: checkType('spec.type', spec.type),
+    map: checkSnippet(
+      'map',
+      spec.map === undefined && others.length === 0 ? input.name : spec.map,
+      'expression',
+    ),
+    combine: checkSnippet('combine', spec.combine, 'expression'),
+    identity: checkSnippet('identity', spec.identity, 'expression'),
+    blockSize: Math.min(BLOCK_SIZE, 2 ** Math.floor(Math.log2(maxThreadsPerBlock))),
+  };
+  return { parts, source: reductionSource(new Dialect(backend), parts) };
+}
