@@ -7,22 +7,23 @@ import { listDevices } from 'gpu-offload';
 import type { Command } from './contender.js';
 import { MissingError } from './measure.js';
 import { sourcePath } from './paths.js';
-import type { ContenderName } from './rows.js';
+import type { ProgramName } from './rows.js';
 
 const KERNELS = sourcePath('kernels/common.cu');
 
+/** Collecting garbage is the only way for a contender to free a plain array. */
 function node(script: string, ...args: string[]): Command {
-  return [process.execPath, fileURLToPath(new URL(script, import.meta.url)), ...args];
+  return [process.execPath, '--expose-gc', fileURLToPath(new URL(script, import.meta.url)), ...args];
 }
 
 const portable = (name: string) => async (scratch: string) =>
   node('portable/main.js', name, join(scratch, `${name}-cache`));
 
 /** How to build and start each contender. `scratch` is an empty folder that lasts for the run. */
-export const COMMANDS: Record<ContenderName, (scratch: string) => Promise<Command>> = {
+export const COMMANDS: Record<ProgramName, (scratch: string) => Promise<Command>> = {
   library: async (scratch) => node('library/main.js', join(scratch, 'cache')),
   cpp: (scratch) => requireCuda().then(() => buildCpp(scratch)),
-  cupy: () => requireCuda().then(() => ['python3', sourcePath('python/main.py'), KERNELS]),
+  cupy: () => requireCuda().then(() => ['python3', '-B', sourcePath('python/main.py'), KERNELS]),
   opencl: portable('opencl'),
   koffi: async () => node('koffi/main.js'),
   host: portable('host'),

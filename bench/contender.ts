@@ -31,10 +31,11 @@ export class Contender implements AsyncDisposable {
     try {
       child.send(formatRequest(request));
       const reply = await child.receive<Reply>();
+      if ('missing' in reply) throw new MissingError(reply.missing);
       if ('error' in reply) throw new Error(reply.error);
       return reply.samples;
     } catch (error) {
-      await this[Symbol.asyncDispose]();
+      if (!(error instanceof MissingError)) await this[Symbol.asyncDispose]();
       throw error;
     }
   }

@@ -1,27 +1,23 @@
-// Usage: npm run bench -- [--only name,name] [--json file]
+// Usage: npm run bench -- [--only name,name] [--json file] [--chart file.svg]
+//        npm run bench -- --from file.json --chart file.svg   (redraws, and measures nothing)
 // The table goes to stdout and progress to stderr. The exit status is 1 if a contender failed or gave
 // a wrong result; a missed target or a contender that is not installed only shows in the table.
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { renderChart } from './chart.js';
 import { COMMANDS } from './commands.js';
 import { Contender } from './contender.js';
 import { hasFailure, measureRow, type RowResult } from './measure.js';
 import { messageOf } from './protocol.js';
-import { CONTENDER_TITLES, type Row, selectRows } from './rows.js';
+import { type Report, type SavedReport, toSaved } from './report.js';
+import { CONTENDER_TITLES, programsOf, type Row, selectRows } from './rows.js';
 import { renderTable } from './table.js';
-import { judge } from './verdicts.js';
-
-interface Report {
-  /** The hardware and each contender's versions. */
-  readonly setup: string[];
-  readonly results: RowResult[];
-}
 
 async function measureRows(rows: readonly Row[]): Promise<Report> {
   const scratch = await mkdtemp(join(tmpdir(), 'gpu-offload-bench-'));
-  const names = [...new Set(rows.flatMap((row) => row.contenders))];
+  const names = [...new Set(rows.flatMap(programsOf))];
   const contenders = new Map(names.map((name) => [name, new Contender(() => COMMANDS[name](scratch))]));
   try {
     await Promise.all([...contenders.values()].map((contender) => contender.start()));
@@ -43,20 +39,27 @@ async function measureRows(rows: readonly Row[]): Promise<Report> {
   }
 }
 
-function toJson({ setup, results }: Report): string {
-  const rows = results.map((result) => {
-    const { name, title, plan, metric } = result.row;
-    return { name, title, plan, unit: metric.unit, cells: result.cells, verdicts: judge(result) };
-  });
-  return `${JSON.stringify({ setup, rows })}\n`;
+async function measureAndPrint(only: string | undefined): Promise<SavedReport> {
+  const report = await measureRows(selectRows(only));
+  console.log(`${report.setup.map((line) => `- ${line}`).join('\n')}\n\n${renderTable(report.results)}`);
+  if (report.results.some(hasFailure)) process.exitCode = 1;
+  return toSaved(report);
 }
 
 try {
-  const { values } = parseArgs({ options: { only: { type: 'string' }, json: { type: 'string' } } });
-  const report = await measureRows(selectRows(values.only));
-  console.log(`${report.setup.map((line) => `- ${line}`).join('\n')}\n\n${renderTable(report.results)}`);
-  if (report.results.some(hasFailure)) process.exitCode = 1;
-  if (values.json !== undefined) await writeFile(values.json, toJson(report));
+  const text = { type: 'string' } as const;
+  const { only, json, chart, from } = parseArgs({
+    options: { only: text, json: text, chart: text, from: text },
+  }).values;
+  if (from !== undefined && (chart === undefined || only !== undefined)) {
+    throw new Error('--from redraws a whole saved run: give it --chart, and no --only');
+  }
+  const saved =
+    from === undefined
+      ? await measureAndPrint(only)
+      : (JSON.parse(await readFile(from, 'utf8')) as SavedReport);
+  if (json !== undefined) await writeFile(json, `${JSON.stringify(saved)}\n`);
+  if (chart !== undefined) await writeFile(chart, renderChart(saved));
 } catch (error) {
   console.error(messageOf(error));
   process.exitCode = 1;

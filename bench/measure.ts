@@ -1,8 +1,8 @@
 import { messageOf, type Request } from './protocol.js';
-import type { ContenderName, Row } from './rows.js';
+import { type ContenderName, entrantsOf, type ProgramName, type Row } from './rows.js';
 import { type Summary, summarize } from './statistics.js';
 
-/** A contender's tools are not installed. Unlike other errors, this does not fail the run. */
+/** A contender's tools are not installed, or the machine is too small for the work. Unlike other errors, this does not fail the run. */
 export class MissingError extends Error {}
 
 export type Cell =
@@ -14,23 +14,34 @@ export interface RowResult {
   readonly cells: Partial<Record<ContenderName, Cell>>;
 }
 
-export type Sampler = (contender: ContenderName, request: Request) => Promise<number[]>;
+export type Sampler = (program: ProgramName, request: Request) => Promise<number[]>;
+
+/** Which program does what to fill one cell. */
+function assignmentOf(row: Row, name: ContenderName) {
+  const { bytes, calls } = row.plan;
+  const usual = { workload: row.workload ?? row.name, bytes, calls, metric: row.metric };
+  return name === 'baseline'
+    ? { program: row.contenders[0], ...usual, ...row.baseline }
+    : { program: name, ...usual };
+}
 
 /**
  * Runs a row's contenders one at a time, in interleaved rounds that each start with the next
  * contender, so that drift in the machine's speed falls on all alike. One that fails sits out the rest.
  */
 export async function measureRow(row: Row, sample: Sampler): Promise<RowResult> {
-  const { bytes, calls, warmUp, rounds, samples } = row.plan;
+  const { warmUp, rounds, samples } = row.plan;
+  const entrants = entrantsOf(row);
   const cells: RowResult['cells'] = {};
 
   async function take(name: ContenderName, count: number, keep: boolean): Promise<void> {
     const cell = cells[name];
     if (cell !== undefined && cell.status !== 'measured') return;
+    const { program, workload, bytes, calls, metric } = assignmentOf(row, name);
     try {
-      const taken = await sample(name, { workload: row.name, bytes, calls, samples: count });
+      const taken = await sample(program, { workload, bytes, calls, samples: count });
       if (!keep) return;
-      const values = [...(cell?.values ?? []), ...taken.map((each) => row.metric.fromSample(each, bytes))];
+      const values = [...(cell?.values ?? []), ...taken.map((each) => metric.fromSample(each, bytes))];
       cells[name] = { status: 'measured', summary: summarize(values), values };
     } catch (error) {
       cells[name] = {
@@ -40,10 +51,10 @@ export async function measureRow(row: Row, sample: Sampler): Promise<RowResult> 
     }
   }
 
-  if (warmUp > 0) for (const name of row.contenders) await take(name, warmUp, false);
+  if (warmUp > 0) for (const name of entrants) await take(name, warmUp, false);
   for (let round = 0; round < rounds; round++) {
-    const first = round % row.contenders.length;
-    for (const name of [...row.contenders.slice(first), ...row.contenders.slice(0, first)]) {
+    const first = round % entrants.length;
+    for (const name of [...entrants.slice(first), ...entrants.slice(0, first)]) {
       await take(name, samples, true);
     }
   }

@@ -5,7 +5,7 @@
 export type Greeting = { version: string } | { missing: string } | { error: string };
 
 /** Samples are seconds per call, unless the workload says otherwise. They have passed its check. */
-export type Reply = { samples: number[] } | { error: string };
+export type Reply = { samples: number[] } | { missing: string } | { error: string };
 
 /** One round of a workload: set up, poison the output, take the samples, check the output. */
 export interface Request {

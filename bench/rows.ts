@@ -1,5 +1,7 @@
 // What is measured, and against which targets. To add a row, list it here and give each of its
 // contenders a workload of that name.
+import { bandwidth, DELAY, GiB, KiB, LONG_TIME, type Metric, MiB, SHARE, SIZE, TIME } from './metrics.js';
+import { THROUGHPUT_ROWS } from './throughput-rows.js';
 
 export const CONTENDER_TITLES = {
   library: 'gpu-offload',
@@ -9,20 +11,17 @@ export const CONTENDER_TITLES = {
   koffi: 'koffi',
   host: 'gpu-offload on host',
   pocl: 'PoCL',
+  baseline: 'Baseline',
 } as const;
 
 export type ContenderName = keyof typeof CONTENDER_TITLES;
 
+/** The contenders that are processes. A row's baseline is run by one of them. */
+export type ProgramName = Exclude<ContenderName, 'baseline'>;
+
 /** The library has one column, whichever device a row puts it on. */
 export function columnOf(name: ContenderName): ContenderName {
   return name === 'opencl' || name === 'host' ? 'library' : name;
-}
-
-export interface Metric {
-  readonly unit: string;
-  /** The figure that is shown first and held to the targets. */
-  readonly statistic: 'median' | 'p99';
-  fromSample(sample: number, bytes: number): number;
 }
 
 export interface Target {
@@ -43,31 +42,43 @@ export interface Plan {
   readonly samples: number;
 }
 
+/** Other work that a row is compared with, measured in the same rounds. */
+export interface Baseline {
+  readonly title: string;
+  readonly program: ProgramName;
+  readonly workload: string;
+  /** These three default to the row's. The metric must have the row's unit. */
+  readonly bytes?: number;
+  readonly calls?: number;
+  readonly metric?: Metric;
+}
+
 export interface Row {
-  /** For `--only`, and the name of the workload. */
+  /** For `--only`. */
   readonly name: string;
+  /** By default, the row's name. */
+  readonly workload?: string;
   readonly title: string;
   /** The first is the one that the targets apply to. */
-  readonly contenders: readonly [ContenderName, ...ContenderName[]];
+  readonly contenders: readonly [ProgramName, ...ProgramName[]];
+  readonly baseline?: Baseline;
   readonly plan: Plan;
   readonly metric: Metric;
   readonly targets: readonly Target[];
 }
 
-const KiB = 2 ** 10;
-const MiB = 2 ** 20;
-const GiB = 2 ** 30;
+/** Everyone who has a cell in the row. */
+export function entrantsOf({ contenders, baseline }: Row): readonly ContenderName[] {
+  return baseline === undefined ? contenders : [...contenders, 'baseline'];
+}
 
-const TIME: Metric = { unit: 'µs', statistic: 'median', fromSample: (seconds) => seconds * 1e6 };
-const LONG_TIME: Metric = { unit: 'ms', statistic: 'median', fromSample: (seconds) => seconds * 1e3 };
-const SPEED: Metric = {
-  unit: 'GB/s',
-  statistic: 'median',
-  fromSample: (seconds, bytes) => bytes / seconds / 1e9,
-};
-const DELAY: Metric = { unit: 'ms', statistic: 'p99', fromSample: (seconds) => seconds * 1e3 };
-const SHARE: Metric = { unit: '%', statistic: 'median', fromSample: (fraction) => fraction * 100 };
-const SIZE: Metric = { unit: 'MiB', statistic: 'median', fromSample: (bytes) => bytes / MiB };
+export function programsOf({ contenders, baseline }: Row): readonly ProgramName[] {
+  return baseline === undefined ? contenders : [...contenders, baseline.program];
+}
+
+export function titleIn(row: Row, name: ContenderName): string {
+  return name === 'baseline' && row.baseline !== undefined ? row.baseline.title : CONTENDER_TITLES[name];
+}
 
 const EVERYONE = ['library', 'cpp', 'cupy'] as const;
 const COPY_BYTES = 256 * MiB;
@@ -85,7 +96,7 @@ function copyRow(name: string, title: string, limit: number, rival: ContenderNam
     title,
     contenders: EVERYONE,
     plan,
-    metric: SPEED,
+    metric: bandwidth(1),
     targets: [{ bound: 'at least', limit, rival }],
   };
 }
@@ -127,6 +138,7 @@ export const ROWS: readonly Row[] = [
     { bound: 'at most', limit: 1.15, rival: 'cpp' },
     { bound: 'under', limit: 1, rival: 'cupy' },
   ),
+  callRow('launch-alternating', 'Launch, alternating buffers and scalars', KiB, 2000),
   callRow('launch-wait', 'Launch, then wait', KiB, 500, { bound: 'at most', limit: 1.35, rival: 'cpp' }),
   callRow('alloc', 'Allocate and free 1 MiB', MiB, 2000, HALF_OF_CUPY),
   callRow('run', '`run` on 4 KiB; the others keep their device arrays', 4 * KiB, 200),
@@ -145,6 +157,7 @@ export const ROWS: readonly Row[] = [
   delayRow('delay-busy', 'compiles and copies beside a 1 s kernel'),
   libraryRow('wait-cpu', 'Share of a core while awaiting a 1 s kernel', SHARE, 5, { samples: 3 }),
   libraryRow('staging', 'Staging memory after 2 GiB copies', SIZE, 256, { bytes: 2 * GiB }),
+  ...THROUGHPUT_ROWS,
   {
     ...callRow('opencl-run', '`opencl`: `run` on 4 KiB (write, kernel, read)', 4 * KiB, 200, {
       bound: 'at most',

@@ -16,6 +16,11 @@ function send(message: Greeting | Reply): void {
 const isMissing = (error: unknown) =>
   error instanceof MissingError || (error as { code?: unknown }).code === 'NO_DEVICE';
 
+function declineIfMissing(error: unknown): Reply {
+  if (error instanceof MissingError) return { missing: error.message };
+  throw error;
+}
+
 /** Answers requests until standard input ends, or until one fails. */
 export async function serve(start: () => Promise<Service>): Promise<void> {
   let service: Service | undefined;
@@ -26,7 +31,7 @@ export async function serve(start: () => Promise<Service>): Promise<void> {
       const request = parseRequest(line);
       const workload = service.workloads[request.workload];
       if (workload === undefined) throw new Error(`No workload is named ${request.workload}`);
-      send({ samples: await workload(request) });
+      send(await workload(request).then((samples) => ({ samples }), declineIfMissing));
     }
   } catch (error) {
     send(!service && isMissing(error) ? { missing: messageOf(error) } : { error: messageOf(error) });

@@ -1,5 +1,6 @@
 import type { Cell, RowResult } from './measure.js';
-import { CONTENDER_TITLES, type ContenderName, columnOf, type Metric } from './rows.js';
+import type { Metric } from './metrics.js';
+import { CONTENDER_TITLES, type ContenderName, columnOf, entrantsOf, type Row, titleIn } from './rows.js';
 import { judge, type Verdict } from './verdicts.js';
 
 const LEGEND =
@@ -8,14 +9,14 @@ const LEGEND =
 
 /** The results as Markdown: one table, its legend, and the reason for each cell without a figure. */
 export function renderTable(results: readonly RowResult[]): string {
-  const contenders = [...new Set(results.flatMap(({ row }) => row.contenders))];
+  const contenders = [...new Set(results.flatMap(({ row }) => entrantsOf(row)))];
   const columns = [...new Set(contenders.map(columnOf))];
   const header = ['Work', ...columns.map((name) => CONTENDER_TITLES[name]), 'Target'];
   const body = results.map((result) => [
     result.row.title,
     ...columns.map((column) => formatCell(cellIn(column, result), result.row.metric)),
     judge(result)
-      .map((verdict) => formatVerdict(verdict, result.row.metric))
+      .map((verdict) => formatVerdict(verdict, result.row))
       .join('; '),
   ]);
   const table = [header, header.map(() => '---'), ...body].map((cells) => `| ${cells.join(' | ')} |`);
@@ -36,7 +37,7 @@ export function formatNumber(value: number): string {
 }
 
 function cellIn(column: ContenderName, { row, cells }: RowResult): Cell | undefined {
-  const name = row.contenders.find((contender) => columnOf(contender) === column);
+  const name = entrantsOf(row).find((contender) => columnOf(contender) === column);
   return name && cells[name];
 }
 
@@ -49,10 +50,12 @@ function formatCell(cell: Cell | undefined, { unit, statistic }: Metric): string
   return count === 1 ? figure : `${figure} (${formatNumber(lowerQuartile)}–${formatNumber(upperQuartile)})`;
 }
 
-function formatVerdict(verdict: Verdict, { unit }: Metric): string {
+function formatVerdict(verdict: Verdict, row: Row): string {
   const { bound, limit, rival } = verdict.target;
   const goal =
-    rival === undefined ? `${bound} ${limit} ${unit}` : `${bound} ${limit}× ${CONTENDER_TITLES[rival]}`;
+    rival === undefined
+      ? `${bound} ${limit} ${row.metric.unit}`
+      : `${bound} ${limit}× ${titleIn(row, rival)}`;
   if (verdict.outcome === 'not measured') return `${goal}: not measured`;
   const ratio = rival === undefined ? '' : `${formatNumber(verdict.value)}×, `;
   return `${goal}: ${ratio}${verdict.outcome === 'met' ? 'met' : '**missed**'}`;

@@ -24,6 +24,10 @@ class Driver {
   DRIVER_FUNCTION(cuDeviceGetDefaultMemPool);
   DRIVER_FUNCTION(cuDevicePrimaryCtxRetain);
   DRIVER_FUNCTION(cuGetErrorName);
+  DRIVER_FUNCTION(cuGraphDestroy);
+  DRIVER_FUNCTION(cuGraphExecDestroy);
+  DRIVER_FUNCTION(cuGraphInstantiateWithFlags);
+  DRIVER_FUNCTION(cuGraphLaunch);
   DRIVER_FUNCTION(cuInit);
   DRIVER_FUNCTION(cuLaunchKernel);
   DRIVER_FUNCTION(cuMemAlloc);
@@ -32,12 +36,15 @@ class Driver {
   DRIVER_FUNCTION(cuMemFree);
   DRIVER_FUNCTION(cuMemFreeAsync);
   DRIVER_FUNCTION(cuMemPoolSetAttribute);
+  DRIVER_FUNCTION(cuMemcpyDtoDAsync);
   DRIVER_FUNCTION(cuMemcpyDtoHAsync);
   DRIVER_FUNCTION(cuMemcpyHtoDAsync);
   DRIVER_FUNCTION(cuMemsetD32Async);
   DRIVER_FUNCTION(cuModuleGetFunction);
   DRIVER_FUNCTION(cuModuleLoad);
+  DRIVER_FUNCTION(cuStreamBeginCapture);
   DRIVER_FUNCTION(cuStreamCreate);
+  DRIVER_FUNCTION(cuStreamEndCapture);
   DRIVER_FUNCTION(cuStreamSynchronize);
 
   void Check(CUresult status, const char* call) const {

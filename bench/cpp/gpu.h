@@ -115,9 +115,43 @@ class Buffer {
       throw std::runtime_error("Wrong result: " + std::to_string(matches) + " elements match");
   }
 
+  // Checks on the host that the buffer holds the pattern times `factor`.
+  void CheckMultiple(uint32_t factor) const {
+    std::vector<uint32_t> result(n_);
+    gpu_.Download(result.data(), address, n_);
+    ::CheckPattern(result.data(), n_, factor);
+  }
+
  private:
   static constexpr unsigned kStridingThreads = 1024 * Gpu::kBlock;
 
   const Gpu& gpu_;
   const uint32_t n_;
+};
+
+// The launches that `record` makes on the stream, ready to be replayed.
+class Graph {
+ public:
+  template <typename Record>
+  Graph(const Gpu& gpu, Record record) : gpu_(gpu) {
+    const Driver& driver = gpu.driver;
+    CUgraph graph;
+    CU(cuStreamBeginCapture, gpu.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    record();
+    CU(cuStreamEndCapture, gpu.stream, &graph);
+    CU(cuGraphInstantiateWithFlags, &executable_, graph, 0);
+    CU(cuGraphDestroy, graph);
+  }
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() { gpu_.driver.cuGraphExecDestroy(executable_); }
+
+  void Launch() const {
+    const Driver& driver = gpu_.driver;
+    CU(cuGraphLaunch, executable_, gpu_.stream);
+  }
+
+ private:
+  const Gpu& gpu_;
+  CUgraphExec executable_ = nullptr;
 };

@@ -12,6 +12,8 @@
 namespace {
 
 constexpr uint32_t kFactor = 3;
+constexpr uint32_t kOtherFactor = 5;
+constexpr uint32_t kGraphKernels = 100;
 
 struct Request {
   std::string workload;
@@ -63,9 +65,58 @@ Samples Launch(Gpu& gpu, const Request& request) {
     gpu.Launch(add_scaled, n, n, kFactor, x.address, y.address);
     if (kWaitForEach) gpu.Wait();
   });
-  std::vector<uint32_t> result(n);
-  gpu.Download(result.data(), y.address, n);
-  CheckPattern(result.data(), n, kFactor * request.calls * request.samples);
+  y.CheckMultiple(kFactor * request.calls * request.samples);
+  return seconds;
+}
+
+// As TimeBatches, where each `group` makes `size` of the request's calls.
+template <typename Group>
+Samples TimeGroups(const Gpu& gpu, Request request, uint32_t size, Group group) {
+  request.calls /= size;
+  Samples seconds = TimeBatches(gpu, request, group);
+  for (double& sample : seconds) sample /= size;
+  return seconds;
+}
+
+Samples LaunchAlternating(Gpu& gpu, const Request& request) {
+  const uint32_t n = request.length();
+  const CUfunction add_scaled = gpu.Kernel("addScaled");
+  const Buffer x(gpu, n), y(gpu, n), other_x(gpu, n), other_y(gpu, n);
+  x.WritePattern();
+  other_x.WritePattern();
+  const Samples seconds = TimeGroups(gpu, request, 2, [&] {
+    gpu.Launch(add_scaled, n, n, kFactor, x.address, y.address);
+    gpu.Launch(add_scaled, n, n, kOtherFactor, other_x.address, other_y.address);
+  });
+  const uint32_t pairs = request.calls / 2 * request.samples;
+  y.CheckMultiple(kFactor * pairs);
+  other_y.CheckMultiple(kOtherFactor * pairs);
+  return seconds;
+}
+
+Samples ReplayGraph(Gpu& gpu, const Request& request) {
+  const uint32_t n = request.length();
+  const CUfunction add_scaled = gpu.Kernel("addScaled");
+  const Buffer x(gpu, n), y(gpu, n);
+  x.WritePattern();
+  const Graph graph(gpu, [&] {
+    for (uint32_t i = 0; i < kGraphKernels; i++) gpu.Launch(add_scaled, n, n, kFactor, x.address, y.address);
+  });
+  // The first launch uploads the graph.
+  graph.Launch();
+  gpu.Wait();
+  const Samples seconds = TimeGroups(gpu, request, kGraphKernels, [&] { graph.Launch(); });
+  y.CheckMultiple(kFactor * (kGraphKernels + request.calls * request.samples));
+  return seconds;
+}
+
+Samples CopyOnDevice(Gpu& gpu, const Request& request) {
+  const Driver& driver = gpu.driver;
+  const Buffer from(gpu, request.length()), to(gpu, request.length());
+  from.WritePattern();
+  const Samples seconds = TimeBatches(
+      gpu, request, [&] { CU(cuMemcpyDtoDAsync, to.address, from.address, request.bytes, gpu.stream); });
+  to.CheckPattern();
   return seconds;
 }
 
@@ -144,6 +195,9 @@ Samples DownloadNew(Gpu& gpu, const Request& request) {
 const std::map<std::string, Samples (*)(Gpu&, const Request&)> kWorkloads = {
     {"launch", Launch<false>},
     {"launch-wait", Launch<true>},
+    {"launch-alternating", LaunchAlternating},
+    {"graph", ReplayGraph},
+    {"device-copy", CopyOnDevice},
     {"alloc", Alloc},
     {"run", Run<false>},
     {"run-alloc", Run<true>},

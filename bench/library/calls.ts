@@ -5,8 +5,9 @@ import { lengthOf, timeBatches } from '../serve.js';
 import { checkPattern, writePattern } from './pattern.js';
 import type { Workbench, Workloads } from './workbench.js';
 
-const BLOCK = 256;
-const FACTOR = 3;
+export const BLOCK = 256;
+export const FACTOR = 3;
+const OTHER_FACTOR = 5;
 
 async function launch(bench: Workbench, request: Request, wait: 'per batch' | 'per call'): Promise<number[]> {
   const { gpu, module } = bench;
@@ -30,6 +31,29 @@ async function launch(bench: Workbench, request: Request, wait: 'per batch' | 'p
   };
   const seconds = await timeBatches(request, wait === 'per batch' ? waitingOnce : waitingForEach);
   checkPattern(await y.read(), n, FACTOR * calls * samples);
+  return seconds;
+}
+
+/** No launch has the buffers or the factor of the one before it. */
+async function launchAlternating(bench: Workbench, request: Request): Promise<number[]> {
+  const { gpu, module } = bench;
+  const pairs = request.calls / 2;
+  const n = lengthOf(request);
+  const addScaled = module.kernel('addScaled');
+  const config = { grid: Math.ceil(n / BLOCK), block: BLOCK };
+  using x = await bench.patternBuffer(n);
+  using y = await bench.poisonedBuffer(n);
+  using otherX = await bench.patternBuffer(n);
+  using otherY = await bench.poisonedBuffer(n);
+  const seconds = await timeBatches(request, () => {
+    for (let pair = 0; pair < pairs; pair++) {
+      addScaled.launch(config, n, FACTOR, x, y);
+      addScaled.launch(config, n, OTHER_FACTOR, otherX, otherY);
+    }
+    return gpu.synchronize();
+  });
+  checkPattern(await y.read(), n, FACTOR * pairs * request.samples);
+  checkPattern(await otherY.read(), n, OTHER_FACTOR * pairs * request.samples);
   return seconds;
 }
 
@@ -64,6 +88,7 @@ async function run({ module }: Workbench, request: Request): Promise<number[]> {
 
 export const CALL_WORKLOADS: Workloads = {
   launch: (bench, request) => launch(bench, request, 'per batch'),
+  'launch-alternating': launchAlternating,
   'launch-wait': (bench, request) => launch(bench, request, 'per call'),
   alloc,
   // `run` manages its own device memory; only the other contenders have two forms.

@@ -2,16 +2,27 @@
 import { openDevice } from 'gpu-offload';
 import type { Request } from '../protocol.js';
 import { serve } from '../serve.js';
+import { ARRAY_WORKLOADS } from './arrays.js';
 import { CALL_WORKLOADS } from './calls.js';
 import { COPY_WORKLOADS } from './copies.js';
+import { FRAME_WORKLOADS } from './frames.js';
+import { GRAPH_WORKLOADS } from './graphs.js';
 import { RESPONSIVENESS_WORKLOADS } from './responsiveness.js';
 import { Workbench } from './workbench.js';
 
-const WORKLOADS = Object.entries({ ...CALL_WORKLOADS, ...COPY_WORKLOADS, ...RESPONSIVENESS_WORKLOADS });
+const WORKLOADS = Object.entries({
+  ...CALL_WORKLOADS,
+  ...COPY_WORKLOADS,
+  ...RESPONSIVENESS_WORKLOADS,
+  ...GRAPH_WORKLOADS,
+  ...ARRAY_WORKLOADS,
+  ...FRAME_WORKLOADS,
+});
 
 await serve(async () => {
-  const gpu = await openDevice('cuda', { cacheDir: process.argv[2] });
-  const bench = await Workbench.create(gpu);
+  const cacheDir = process.argv[2];
+  const gpu = await openDevice('cuda', { cacheDir });
+  const bench = await Workbench.create(gpu, cacheDir);
   return {
     version: `${gpu.info.name}, CUDA driver ${gpu.info.driverVersion}, Node ${process.versions.node}`,
     workloads: Object.fromEntries(

@@ -3,25 +3,27 @@ import type { Device, DeviceBuffer, Module } from 'gpu-offload';
 import { sourcePath } from '../paths.js';
 import type { Request } from '../protocol.js';
 
-export type Workloads = Record<string, (bench: Workbench, request: Request) => Promise<number[]>>;
+export type Workload = (bench: Workbench, request: Request) => Promise<number[]>;
+export type Workloads = Record<string, Workload>;
 
 export const COMMON_KERNELS = pathToFileURL(sourcePath('kernels/common.cu'));
 
 /** For the kernels that stride over an array of any length. */
-const STRIDING = { grid: 1024, block: 256 };
+export const STRIDING = { grid: 1024, block: 256 };
 
 /** What the workloads share. Closing the device frees it all. */
 export class Workbench {
   readonly #plainArrays = new Map<number, Uint32Array>();
   readonly #pinnedArrays = new Map<number, { readonly array: Uint32Array }>();
 
-  static async create(gpu: Device): Promise<Workbench> {
-    return new Workbench(gpu, await gpu.compile(COMMON_KERNELS));
+  static async create(gpu: Device, cacheDir: string | undefined): Promise<Workbench> {
+    return new Workbench(gpu, await gpu.compile(COMMON_KERNELS), cacheDir);
   }
 
   private constructor(
     readonly gpu: Device,
     readonly module: Module,
+    readonly cacheDir: string | undefined,
   ) {}
 
   /** The same array for each length, since faulting in or pinning a large one is slow. */

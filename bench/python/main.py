@@ -25,9 +25,11 @@ if find_spec("cupy") is None:
 import cupy as cp
 import cupyx
 import numpy as np
+import throughput
 
 BLOCK = 256
 FACTOR = 3
+OTHER_FACTOR = 5
 STRIDING = ((1024,), (BLOCK,))
 
 
@@ -109,6 +111,25 @@ def launch(bench, request, wait_for_each):
 
     seconds = bench.time_batches(request, waiting_for_each if wait_for_each else waiting_once)
     check_pattern(y.get(), n, FACTOR * request.calls * request.samples)
+    return seconds
+
+
+def launch_alternating(bench, request):
+    n, pairs = request.length, request.calls // 2
+    add_scaled = bench.module.get_function("addScaled")
+    grid, block = per_element(n)
+    y, other_y = cp.zeros(n, dtype=np.uint32), cp.zeros(n, dtype=np.uint32)
+    arguments = (np.uint32(n), np.uint32(FACTOR), bench.pattern_buffer(n), y)
+    other_arguments = (np.uint32(n), np.uint32(OTHER_FACTOR), bench.pattern_buffer(n), other_y)
+
+    def batch(_calls):
+        for _ in range(pairs):
+            add_scaled(grid, block, arguments)
+            add_scaled(grid, block, other_arguments)
+
+    seconds = bench.time_batches(request, batch)
+    check_pattern(y.get(), n, FACTOR * pairs * request.samples)
+    check_pattern(other_y.get(), n, OTHER_FACTOR * pairs * request.samples)
     return seconds
 
 
@@ -195,6 +216,7 @@ def download_new(bench, request):
 WORKLOADS = {
     "launch": partial(launch, wait_for_each=False),
     "launch-wait": partial(launch, wait_for_each=True),
+    "launch-alternating": launch_alternating,
     "alloc": alloc,
     "run": partial(run, allocate_each_time=False),
     "run-alloc": partial(run, allocate_each_time=True),
@@ -203,6 +225,7 @@ WORKLOADS = {
     "download": partial(download, pinned=False),
     "download-pinned": partial(download, pinned=True),
     "download-new": download_new,
+    **throughput.WORKLOADS,
 }
 
 

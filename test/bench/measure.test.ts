@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { Contender } from '../../bench/contender.js';
 import { hasFailure, MissingError, measureRow } from '../../bench/measure.js';
 import { type Row, selectRows } from '../../bench/rows.js';
+import { judge } from '../../bench/verdicts.js';
 
 const row: Row = {
   ...(selectRows('upload')[0] as Row),
@@ -37,6 +38,36 @@ describe('measureRow', () => {
     expect(hasFailure(result)).toBe(true);
   });
 
+  it('gives a baseline its own program, workload and count of bytes', async () => {
+    const asked = new Set<string>();
+    const { cells } = await measureRow(
+      selectRows('elementwise')[0] as Row,
+      async (name, { workload, bytes }) => {
+        asked.add(`${name} ${workload}`);
+        return [bytes / 1e9];
+      },
+    );
+    expect([...asked]).toEqual(['library elementwise', 'cupy elementwise', 'cpp device-copy']);
+    expect(cells.library).toMatchObject({ summary: { median: expect.closeTo(3) } });
+    expect(cells.baseline).toMatchObject({ summary: { median: expect.closeTo(2) } });
+  });
+
+  it.each([
+    ['elementwise-10x', 1],
+    ['sum-10x', 1],
+    ['pipeline-10x', 1],
+    ['graph-10x', 10],
+    ['frames-10x', 10],
+  ])('finds a growth of 1 in %s when time is linear', async (name, callRatio) => {
+    const calls: number[] = [];
+    const result = await measureRow(selectRows(name)[0] as Row, async (_, request) => {
+      calls.push(request.calls);
+      return [request.bytes * 1e-12];
+    });
+    expect(judge(result)).toMatchObject([{ outcome: 'met', value: expect.closeTo(1) }]);
+    expect(Math.max(...calls) / Math.min(...calls)).toBe(callRatio);
+  });
+
   it('does not count a missing contender as a failure', async () => {
     const result = await measureRow(row, async (name) => {
       if (name === 'cupy') throw new MissingError('no package');
@@ -54,6 +85,7 @@ describe('Contender', () => {
     console.log(JSON.stringify({ version: '1.0' }));
     require('node:readline').createInterface({ input: process.stdin }).on('line', (line) => {
       const [workload, ...numbers] = line.split(' ');
+      if (workload === 'huge') return console.log(JSON.stringify({ missing: 'too little memory' }));
       if (workload === 'crash') throw new Error('last words');
       console.log(JSON.stringify(workload === 'wrong' ? { error: 'Wrong result' } : { samples: numbers.map(Number) }));
     });`;
@@ -64,6 +96,12 @@ describe('Contender', () => {
     await expect(contender.sample(request('crash'))).rejects.toThrow(/status 1.*Error: last words/s);
     expect(await contender.sample(request('echo'))).toEqual([4, 5, 6]);
     expect(contender.version).toBe('1.0');
+  });
+
+  it('is missing from a row that it declines, and serves the next', async () => {
+    await using contender = new Contender(async () => [process.execPath, '-e', script]);
+    await expect(contender.sample(request('huge'))).rejects.toThrow(MissingError);
+    expect(await contender.sample(request('echo'))).toEqual([4, 5, 6]);
   });
 
   it('is missing when its program is', async () => {
