@@ -19,8 +19,8 @@ export interface Task {
 const TURN_MS = 0.4;
 /** The shortest kernels end within this, and one more turn of the loop would add a fifth to their time. */
 const SPIN_MS = 0.025;
-/** Polling from the loop answers in a microsecond and a thread in tens, so short waits are polled. */
-const POLL_MS = 0.1;
+/** Polling from the loop answers in a microsecond and a thread in a hundred or more, so short waits are polled. */
+const POLL_MS = 0.5;
 /** Waking a sleeping thread and then the loop would cost a large copy 5%, and a copy is sure to end soon. */
 const POLL_COPIES_MS = 10;
 
