@@ -36,6 +36,10 @@ import { describeElementwise, Elementwise, type ElementwiseSpec } from './ops/el
 import { capture, type Graph } from './ops/graph.js';
 import { describeReduction, Reduction, type ReductionSpec } from './ops/reduction.js';
 import type { NamedTypes, NoNames } from './ops/spec.js';
+import { Instruments } from './trace/instruments.js';
+import { logIfAsked } from './trace/log.js';
+import type { ProcessTrace } from './trace/process-trace.js';
+import { Trace } from './trace/trace.js';
 
 /** In bytes. The first four count this open of the device only. */
 export interface MemoryUsage {
@@ -58,14 +62,23 @@ export class Device implements AsyncDisposable {
   readonly limits: DeviceLimits;
   readonly #session: Session;
   readonly #runtime: Runtime;
+  readonly #instruments: Instruments;
 
   /** @internal */
-  constructor(backend: Backend, memoryLimit: number, onLost: ((error: OffloadError) => void) | undefined) {
+  constructor(
+    backend: Backend,
+    memoryLimit: number,
+    onLost: ((error: OffloadError) => void) | undefined,
+    trace: ProcessTrace | undefined,
+  ) {
     this.info = backend.info;
     this.limits = Object.freeze({ ...structuredClone(backend.limits), memoryLimit });
     this.#runtime = new Runtime(backend, memoryLimit, onLost);
     this.#session = { runtime: this.#runtime };
     releaseWhenCollected(this.#session, this.#runtime);
+    this.#instruments = new Instruments(this.#runtime);
+    logIfAsked(this.#instruments, this.limits);
+    trace?.record(this.#instruments);
   }
 
   /** @internal `inUse`, also of a lost device. */
@@ -83,7 +96,8 @@ export class Device implements AsyncDisposable {
   compile(source: string | URL, options?: CompileOptions): Promise<Module> {
     return this.#runtime.call(async () => {
       const request = await compileRequest(source, options);
-      return new Module(this.#session, await this.#runtime.backend.compile(request));
+      const compile = () => this.#runtime.backend.compile(request);
+      return new Module(this.#session, await this.#instruments.build(`compile ${request.fileName}`, compile));
     });
   }
 
@@ -91,7 +105,11 @@ export class Device implements AsyncDisposable {
   load(images: ImageSource | readonly ImageSource[]): Promise<Module> {
     return this.#runtime.call(async () => {
       const read = await readImages(images);
-      return new Module(this.#session, await this.#runtime.backend.load(read));
+      const name = `load ${read.map(({ label }) => label).join(', ')}`;
+      return new Module(
+        this.#session,
+        await this.#instruments.build(name, () => this.#runtime.backend.load(read)),
+      );
     });
   }
 
@@ -191,6 +209,12 @@ export class Device implements AsyncDisposable {
   /** Waits for the work given so far, on every stream. Rejects with the first failure that nothing was awaiting. */
   synchronize(): Promise<void> {
     return this.#runtime.synchronize();
+  }
+
+  /** Starts recording a timeline of this open's kernels, copies, compiles and memory. */
+  trace(): Trace {
+    this.#runtime.checkUsable();
+    return new Trace(this.#instruments);
   }
 
   memory(): MemoryUsage {

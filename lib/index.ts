@@ -34,6 +34,8 @@ export type { OpenOptions } from './machine.js';
 export type { Elementwise, ElementwiseSpec } from './ops/elementwise.js';
 export type { Graph } from './ops/graph.js';
 export type { Reduction, ReductionSpec } from './ops/reduction.js';
+export type { KernelSummary, TraceSummary } from './trace/history.js';
+export type { Trace } from './trace/trace.js';
 
 let machine: Machine | undefined;
 

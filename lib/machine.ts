@@ -5,6 +5,7 @@ import { hasCode, OffloadError } from './base/errors.js';
 import { defaultCacheDir } from './compile/disk-cache.js';
 import { checkPath } from './core/sources.js';
 import { Device } from './device.js';
+import { ProcessTrace } from './trace/process-trace.js';
 
 /** Sizes are in bytes. */
 export interface OpenOptions {
@@ -70,12 +71,13 @@ export class Machine {
     if (memoryLimit !== Infinity) checkInteger('memoryLimit', memoryLimit, 1);
     if (onLost !== undefined && typeof onLost !== 'function') throw wrongType('onLost', 'a function', onLost);
 
+    const trace = await ProcessTrace.fromEnvironment();
     const backend = await this.#open(choice, {
       stackSize: optionalSize('stackSize', stackSize),
       heapSize: optionalSize('heapSize', heapSize),
       cacheDir: cacheDir === undefined ? defaults.cacheDir : checkPath('cacheDir', cacheDir),
     });
-    return new Device(backend, memoryLimit, onLost);
+    return new Device(backend, memoryLimit, onLost, trace);
   }
 
   async #open(choice: Choice, options: BackendOptions): Promise<Backend> {

@@ -46,6 +46,8 @@ export class Lane implements Task {
   issued = 0;
   submitted = 0;
   isScheduled = false;
+  #backendQueue: Queue | undefined;
+  /** The backend's queue, behind the scheduler's decoration if there is one. */
   #queue: Queue | undefined;
   #isTakingQueue = false;
   #isStalled = false;
@@ -109,6 +111,17 @@ export class Lane implements Task {
   noteIssuedDirectly(command: Command): void {
     this.issued++;
     this.#noteSubmitted(command);
+  }
+
+  /** Counts entries that a decoration has put in the driver's queue. */
+  addEntries(count: number): void {
+    this.#timeline.addEntries(count);
+  }
+
+  /** Takes up the scheduler's current decoration. */
+  redecorate(): void {
+    const queue = this.#backendQueue;
+    this.#queue = queue && (this.scheduler.decorate?.(queue, this) ?? queue);
   }
 
   readonly wake = (): void => this.scheduler.schedule(this);
@@ -306,13 +319,15 @@ export class Lane implements Task {
     if (this.#isTakingQueue) return;
     const taken = this.scheduler.backend.takeQueue();
     if (!(taken instanceof Promise)) {
-      this.#queue = taken;
+      this.#backendQueue = taken;
+      this.redecorate();
       return;
     }
     this.#isTakingQueue = true;
     taken.then(
       (queue) => {
-        this.#queue = queue;
+        this.#backendQueue = queue;
+        this.redecorate();
         this.wake();
       },
       // Dropping the backlog would drop its dependencies too, which other lanes rely on.

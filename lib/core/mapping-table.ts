@@ -28,6 +28,7 @@ interface Crossing {
 
 /** One device's mapped arrays. An array that is collected gives its memory back. */
 export class MappingTable {
+  onChange: ((change: 'map' | 'unmap', entry: Entry) => void) | undefined;
   readonly #entries = new RangeTable<Entry>();
   readonly #crossings = new WeakMap<ArrayBufferLike, Set<Crossing>>();
 
@@ -66,13 +67,16 @@ export class MappingTable {
       ...(associate && { associate }),
     };
     this.#entries.add(range.buffer, entry);
+    this.onChange?.('map', entry);
     if (!associate) releaseWhenCollected(entry, region.allocation);
     return entry;
   }
 
   /** Harmless when repeated. */
   remove(buffer: ArrayBufferLike, entry: Entry): void {
-    if (this.#entries.remove(buffer, entry) && !entry.associate) releaseNow(entry.region.allocation);
+    if (!this.#entries.remove(buffer, entry)) return;
+    this.onChange?.('unmap', entry);
+    if (!entry.associate) releaseNow(entry.region.allocation);
   }
 
   /** Copies run on different lanes, so one waits for the earlier ones that use the same bytes of an array. */

@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
-import type { Backend } from '../base/backend.js';
+import type { Backend, Queue } from '../base/backend.js';
 import { ignore } from '../base/cleanup.js';
 import { hasCode, OffloadError } from '../base/errors.js';
 import { Fifo } from '../base/fifo.js';
@@ -34,6 +34,8 @@ export class Scheduler implements Activity {
   inFlight = 0;
   onProgress: () => void = ignore;
   onLost: (error: OffloadError) => void = ignore;
+  /** Wraps each lane's queue while a trace or the log is on. */
+  decorate: ((queue: Queue, lane: Lane) => Queue) | undefined;
   readonly #tasks = new Fifo<Task>();
   readonly #awaited = new Set<Lane>();
   #hasTurn = false;

@@ -19,6 +19,7 @@ export class MemoryPool<F extends Fence> {
   inUse = 0;
   peak = 0;
   onRelease: () => void = ignore;
+  onUsage: ((inUse: number) => void) | undefined;
   readonly #device: DeviceMemory;
   readonly #refreshFences: () => void;
   readonly #limit: number;
@@ -115,6 +116,7 @@ export class MemoryPool<F extends Fence> {
     if (!this.#blocks.has(block)) return;
     block.fence = fence;
     this.inUse -= block.size;
+    this.onUsage?.(this.inUse);
     this.#cache.add(block);
     this.onRelease();
   }
@@ -220,6 +222,7 @@ export class MemoryPool<F extends Fence> {
 
   #lend(block: Block<F>): Block<F> {
     this.inUse += block.size;
+    this.onUsage?.(this.inUse);
     if (this.inUse > this.peak) this.peak = this.inUse;
     return block;
   }
