@@ -1,3 +1,4 @@
+import { writeFile } from 'node:fs/promises';
 import sharp from 'sharp';
 
 /** A grey image: one byte per pixel, row by row. */
@@ -7,26 +8,34 @@ export interface Image {
   readonly pixels: Uint8Array;
 }
 
-/** Reads an image upright and in grey. Transparent parts become white. */
+/** Decodes a file or its bytes, upright and in grey. Transparent parts become white. */
+export async function decodeImage(input: string | Buffer, maxPixels?: number): Promise<Image> {
+  const { data, info } = await sharp(input, { limitInputPixels: maxPixels ?? true })
+    .autoOrient()
+    .flatten({ background: 'white' })
+    .toColourspace('b-w')
+    .raw({ depth: 'uchar' })
+    .toBuffer({ resolveWithObject: true });
+  return { width: info.width, height: info.height, pixels: data };
+}
+
+export function encodePng({ width, height, pixels }: Image): Promise<Buffer> {
+  return sharp(pixels, { raw: { width, height, channels: 1 } })
+    .toColourspace('b-w')
+    .png()
+    .toBuffer();
+}
+
 export async function readImage(path: string): Promise<Image> {
   try {
-    const { data, info } = await sharp(path)
-      .autoOrient()
-      .flatten({ background: 'white' })
-      .toColourspace('b-w')
-      .raw({ depth: 'uchar' })
-      .toBuffer({ resolveWithObject: true });
-    return { width: info.width, height: info.height, pixels: data };
+    return await decodeImage(path);
   } catch (cause) {
     throw new Error(`Cannot read ${path} as a PNG or JPEG image: ${(cause as Error).message}`, { cause });
   }
 }
 
-export async function writePng(path: string, { width, height, pixels }: Image): Promise<void> {
-  await sharp(pixels, { raw: { width, height, channels: 1 } })
-    .toColourspace('b-w')
-    .png()
-    .toFile(path);
+export async function writePng(path: string, image: Image): Promise<void> {
+  await writeFile(path, await encodePng(image));
 }
 
 /** Draws rings over a chequerboard, with a fine grain for the blur to remove. */

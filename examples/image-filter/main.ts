@@ -1,12 +1,9 @@
 // Finds the edges in an image: a blur, then a Sobel filter, both on the device.
 import { openDevice } from 'gpu-offload';
+import { compileFilters, perPixel } from './filters.js';
 import { drawSample, readImage, writePng } from './image.js';
 import { parseOptions } from './options.js';
 import * as reference from './reference.js';
-
-// Relative to the compiled program, which lies in build/examples/image-filter/.
-const FILTERS = new URL('../../../examples/image-filter/filters.cu', import.meta.url);
-const TILE = 16;
 
 async function main(): Promise<void> {
   const { input, sampleSize, out } = parseOptions(process.argv.slice(2));
@@ -16,18 +13,15 @@ async function main(): Promise<void> {
   await using gpu = await openDevice('auto');
   console.log(`${input ?? 'A drawn sample'}, ${width}x${height}, on ${gpu.info.name} (${gpu.info.id})`);
 
-  const module = await timed('compile', () => gpu.compile(FILTERS, { defines: { TILE: String(TILE) } }));
-  const blur = module.kernel('blur', ['i32', 'i32', 'const u8*', 'u8*']);
-  const sobel = module.kernel('sobel', ['i32', 'i32', 'const u8*', 'u8*']);
+  const { blur, sobel } = await timed('compile', () => compileFilters(gpu));
 
   using original = await timed('upload', () => gpu.upload(pixels));
   using blurred = gpu.allocUnsafe('u8', pixels.length);
   using edges = gpu.allocUnsafe('u8', pixels.length);
 
   await timed('blur and edges', () => {
-    const perPixel = { threads: [width, height], block: [TILE, TILE] } as const;
-    blur.launch(perPixel, width, height, original, blurred);
-    sobel.launch(perPixel, width, height, blurred, edges);
+    blur.launch(perPixel(width, height), width, height, original, blurred);
+    sobel.launch(perPixel(width, height), width, height, blurred, edges);
     // Only the timing needs this wait: `read` is ordered after the launches anyway.
     return gpu.synchronize();
   });
