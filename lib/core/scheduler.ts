@@ -19,9 +19,12 @@ export interface Task {
 const TURN_MS = 0.4;
 /** The shortest kernels end within this, and one more turn of the loop would add a fifth to their time. */
 const SPIN_MS = 0.025;
-/** Polling from the loop answers in a microsecond and a thread in a hundred or more, so short waits are polled. */
-const POLL_MS = 0.5;
-/** Waking a sleeping thread and then the loop would cost a large copy 5%, and a copy is sure to end soon. */
+// Polling from the loop answers in a microsecond, while waking a sleeping thread and then the loop can take a
+// quarter of a millisecond. So waits are polled for as long as that would be a large share of them.
+const POLL_KERNELS_MS = 3;
+/** While waits keep outlasting that, polling them would only burn a core. */
+const POLL_SLOW_KERNELS_MS = 0.1;
+/** A copy is sure to end soon. */
 const POLL_COPIES_MS = 10;
 
 /** Shares the event loop among one device's lanes, and notices their progress. Idle, it does nothing. */
@@ -41,6 +44,8 @@ export class Scheduler implements Activity {
   #hasTurn = false;
   #wasActive = false;
   #lastActive = 0;
+  #isHandedOver = false;
+  #areKernelsSlow = false;
 
   constructor(backend: Backend) {
     this.backend = backend;
@@ -114,8 +119,9 @@ export class Scheduler implements Activity {
   }
 
   #isWorthPolling(quietFor: number): boolean {
+    const forKernels = this.#areKernelsSlow ? POLL_SLOW_KERNELS_MS : POLL_KERNELS_MS;
     for (const lane of this.#awaited) {
-      if (quietFor < (lane.isBehindOpenEndedWork ? POLL_MS : POLL_COPIES_MS)) return true;
+      if (quietFor < (lane.isBehindOpenEndedWork ? forKernels : POLL_COPIES_MS)) return true;
     }
     return false;
   }
@@ -131,6 +137,7 @@ export class Scheduler implements Activity {
 
   readonly #turn = (): void => {
     let now = performance.now();
+    if (this.#isHandedOver) this.#areKernelsSlow = now - this.#lastActive > POLL_KERNELS_MS;
     if (this.#wasActive) this.#lastActive = now;
     this.#wasActive = this.#poll();
     const spinUntil = this.#tasks.first || this.#awaited.size === 0 ? now : this.#lastActive + SPIN_MS;
@@ -151,6 +158,7 @@ export class Scheduler implements Activity {
     if (this.#wasActive) this.#lastActive = now;
     this.#wasActive = false;
     this.#hasTurn = this.#tasks.first !== undefined || this.#isWorthPolling(now - this.#lastActive);
+    this.#isHandedOver = !this.#hasTurn && this.#awaited.size > 0;
     if (this.#hasTurn) setImmediate(this.#turn);
     else for (const lane of this.#awaited) lane.watch();
   };

@@ -18,6 +18,7 @@ export interface PreparedSource {
   readonly options: string;
 }
 
+const LINE_DIRECTIVE = /^\s*#\s*line\s+(\d+)\s+"(.*)"\s*$/;
 const QUOTED_MENTION = /(\b(?:include|__has_include)[\s\\(]*)"([^"\n]+)"/g;
 
 function definition(what: string, name: string, value: string): string {
@@ -93,23 +94,25 @@ export interface SourceText {
   mendLog(log: string): string;
 }
 
-function sourceText(
-  lead: string,
-  body: string,
-  fileName: string,
-  paths: ReadonlyMap<string, string>,
-): SourceText {
-  const origins = new Map([...paths].map(([name, path]) => [path, { name, linesAdded: 1 }]));
-  origins.set('<kernel>', { name: fileName, linesAdded: lead.split('\n').length - 1 });
+/** The file and line that the `#line` directives before a line of the text give it. */
+function originOf(text: string, line: number): string | undefined {
+  const earlier = text.split('\n', line - 1);
+  const at = earlier.findLastIndex((each) => LINE_DIRECTIVE.test(each));
+  const [, number, name] = LINE_DIRECTIVE.exec(earlier[at] ?? '') ?? [];
+  return name && `${name.replaceAll('\\?', '?')}:${Number(number) + earlier.length - 1 - at}`;
+}
+
+/** `headers` has each header's text by the path that it was written to. */
+function sourceText(text: string, headers: ReadonlyMap<string, string>): SourceText {
   const mendLog = (log: string) =>
     log.replace(
       /^(In file included from )?([^\n:]+):(\d+):/gm,
       (whole, prefix = '', path: string, line: string) => {
-        const origin = origins.get(path);
-        return origin ? `${prefix}${origin.name}:${Number(line) - origin.linesAdded}:` : whole;
+        const origin = originOf(path === '<kernel>' ? text : (headers.get(path) ?? ''), Number(line));
+        return origin ? `${prefix}${origin}:` : whole;
       },
     );
-  return { text: lead + body, mendLog };
+  return { text, mendLog };
 }
 
 /**
@@ -121,7 +124,7 @@ export async function withSourceText<T>(
   build: (text: SourceText) => Promise<T>,
 ): Promise<T> {
   const lead = macros + startOf(tree.fileName);
-  if (tree.headers.size === 0) return build(sourceText(lead, tree.source, tree.fileName, new Map()));
+  if (tree.headers.size === 0) return build(sourceText(lead + tree.source, new Map()));
   const unwritable = (cause: unknown): never => {
     const message = `Cannot write the headers for the OpenCL compiler: ${(cause as Error).message}. Set TMPDIR`;
     throw new OffloadError('COMPILE_FAILED', message, { cause });
@@ -129,12 +132,14 @@ export async function withSourceText<T>(
   const folder = await mkdtemp(resolve(tmpdir(), 'gpu-offload-opencl-')).catch(unwritable);
   try {
     const paths = new Map([...tree.headers.keys()].map((name, index) => [name, join(folder, `${index}.h`)]));
-    for (const [name, text] of tree.headers) {
-      await writeFile(paths.get(name) as string, startOf(name) + redirectIncludes(text, paths)).catch(
-        unwritable,
-      );
-    }
-    return await build(sourceText(lead, redirectIncludes(tree.source, paths), tree.fileName, paths));
+    const headers = new Map(
+      Array.from(tree.headers, ([name, text]) => [
+        paths.get(name) as string,
+        startOf(name) + redirectIncludes(text, paths),
+      ]),
+    );
+    for (const [path, text] of headers) await writeFile(path, text).catch(unwritable);
+    return await build(sourceText(lead + redirectIncludes(tree.source, paths), headers));
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
