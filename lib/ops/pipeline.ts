@@ -43,9 +43,9 @@ function plan(runtime: Runtime, length: number, sizes: readonly number[], stages
   const { pool, backend, memoryLimit } = runtime;
   const room = Math.min(memoryLimit, backend.info.totalMemory) - pool.inUse - sum(stages.workspace);
   const affordable = (room * MEMORY_SHARE) / sum(sizes);
-  let chunkLength = CHUNK_BYTES / Math.max(...sizes);
-  while (chunkLength > stages.granule && Math.min(length, chunkLength * MOST_LANES) > affordable)
-    chunkLength /= 2;
+  const longest = CHUNK_BYTES / Math.max(...sizes);
+  const granules = Math.max(1, Math.floor(affordable / MOST_LANES / stages.granule));
+  const chunkLength = length <= affordable ? longest : Math.min(longest, granules * stages.granule);
   const chunks = Math.ceil(length / chunkLength);
   const lanes = Math.max(1, Math.min(MOST_LANES, chunks, Math.floor(affordable / chunkLength)));
   return { chunkLength: Math.min(chunkLength, length), chunks, lanes };
