@@ -75,8 +75,9 @@ await serve(async () => {
   const gpu = await openDevice(name === 'pocl' ? await findPocl() : name, { cacheDir });
   const file = gpu.info.backend === 'opencl' ? 'kernels/portable.cl' : 'kernels/portable.cu';
   const module = await gpu.compile(pathToFileURL(sourcePath(file)));
+  const driver = gpu.info.backend === 'host' ? '' : `, driver ${gpu.info.driverVersion}`;
   return {
-    version: `${gpu.info.name}, driver ${gpu.info.driverVersion}, Node ${process.versions.node}`,
+    version: `${gpu.info.name}${driver}, Node ${process.versions.node}`,
     workloads: {
       'opencl-run': (request) => roundTrip(module, request),
       'host-saxpy': (request) => saxpy(gpu, module, request),
