@@ -2,7 +2,7 @@ import type { Device } from 'gpu-offload';
 
 // Relative to the compiled program, which lies in build/examples/image-filter/.
 const SOURCE = new URL('../../../examples/image-filter/filters.cu', import.meta.url);
-const TILE = 16;
+export const TILE = 16;
 
 export async function compileFilters(gpu: Device) {
   const module = await gpu.compile(SOURCE, { defines: { TILE: String(TILE) } });

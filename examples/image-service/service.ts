@@ -1,6 +1,7 @@
+import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { type Device, OffloadError, output } from 'gpu-offload';
-import { compileFilters, perPixel } from '../image-filter/filters.js';
+import { compileFilters, perPixel, TILE } from '../image-filter/filters.js';
 import { decodeImage, encodePng } from '../image-filter/image.js';
 
 export interface Limits {
@@ -44,6 +45,7 @@ export async function createService(gpu: Device, limits: Limits): Promise<Server
       let { width, height, pixels } = await decodeImage(body, limits.maxPixels).catch((error: Error) => {
         throw new HttpError(/pixel limit/.test(error.message) ? 413 : 400, `Bad image: ${error.message}`);
       });
+      if (height > gpu.limits.maxGrid[1] * TILE) throw new HttpError(413, 'The image is too tall');
       // Each `run` borrows a stream, so requests overlap, and waits its turn when device memory is short.
       for (const kernel of kernels) {
         const result = new Uint8Array(pixels.length);
@@ -63,7 +65,9 @@ export async function createService(gpu: Device, limits: Limits): Promise<Server
       limits.timeoutMs,
     );
     response.on('close', () => abort.abort(new HttpError(499, 'The client has gone')));
-    const body = await answer(request, abort.signal).catch((error: Error) => {
+    // Decoding and encoding cannot be aborted, so the answer does not wait for them.
+    const aborted = once(abort.signal, 'abort').then(() => Promise.reject(abort.signal.reason));
+    const body = await Promise.race([answer(request, abort.signal), aborted]).catch((error: Error) => {
       response.statusCode = statusOf(error);
       if (response.statusCode !== 500) return `${error.message}\n`;
       console.error(error);
@@ -90,12 +94,17 @@ function readBody(request: IncomingMessage, maxBytes: number, signal: AbortSigna
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let bytes = 0;
+    // A refused request no longer counts against `maxRequests`, so it must not keep its memory.
+    const refuse = (error: unknown) => {
+      chunks.length = 0;
+      reject(error);
+    };
     request.on('data', (chunk: Buffer) => {
       bytes += chunk.length;
-      if (bytes > maxBytes) reject(new HttpError(413, `The body is larger than ${maxBytes} bytes`));
+      if (bytes > maxBytes) refuse(new HttpError(413, `The body is larger than ${maxBytes} bytes`));
       else if (!signal.aborted) chunks.push(chunk);
     });
     request.on('end', () => resolve(Buffer.concat(chunks)));
-    signal.addEventListener('abort', () => reject(signal.reason));
+    signal.addEventListener('abort', () => refuse(signal.reason));
   });
 }

@@ -2,6 +2,7 @@ import { addAbortListener } from 'node:events';
 import { ignore } from '../base/cleanup.js';
 import type { JobEntry } from './job-list.js';
 import type { Lane } from './lane.js';
+import { Refusal } from './recording.js';
 
 /** A promise that knows whether anybody has awaited it or attached a handler. */
 class Outcome<T> extends Promise<T> {
@@ -166,6 +167,8 @@ export function rejecting<T>(start: () => Promise<T>): Promise<T> {
   try {
     return start();
   } catch (error) {
-    return Promise.reject(error);
+    const rejection = Promise.reject(error);
+    if (error instanceof Refusal) rejection.catch(ignore);
+    return rejection;
   }
 }

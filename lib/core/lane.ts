@@ -3,7 +3,6 @@ import type { Marker, Queue } from '../base/backend.js';
 import { Fifo } from '../base/fifo.js';
 import { JobList } from './job-list.js';
 import type { Scheduler, Task } from './scheduler.js';
-import type { StagedDownload } from './staged-transfer.js';
 import { type Completion, Timeline } from './timeline.js';
 import type { Usage } from './usage.js';
 
@@ -41,8 +40,8 @@ export class Lane implements Task {
   readonly scheduler: Scheduler;
   /** The promises that are waiting on this lane. */
   readonly jobs = new JobList();
-  /** Downloads that are past the FIFO but have not yet reached their arrays. */
-  readonly deliveries: StagedDownload[] = [];
+  /** How many of the scheduler's `deliveries` are this lane's. */
+  deliveries = 0;
   issued = 0;
   submitted = 0;
   isScheduled = false;
@@ -75,7 +74,7 @@ export class Lane implements Task {
   }
 
   get isMoving(): boolean {
-    return this.completed < (this.#isStalled ? this.submitted : this.issued) || this.deliveries.length > 0;
+    return this.completed < (this.#isStalled ? this.submitted : this.issued) || this.deliveries > 0;
   }
 
   get isAwaited(): boolean {

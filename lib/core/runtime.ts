@@ -6,7 +6,7 @@ import { MemoryPool } from '../memory/memory-pool.js';
 import { type Reservation, Reservations } from '../memory/reservations.js';
 import { Staging } from '../memory/staging.js';
 import { HostMemory } from './host-memory.js';
-import type { Job } from './job.js';
+import { type Job, rejecting } from './job.js';
 import { Lane } from './lane.js';
 import { MappingTable } from './mapping-table.js';
 import type { Operation } from './operation.js';
@@ -134,8 +134,14 @@ export class Runtime implements Releasable {
 
   /** Waits for the work issued so far on one lane, or on all, and reports what nobody else has been told. */
   synchronize(only?: Lane): Promise<void> {
-    return new Promise((resolve, reject) => {
+    return rejecting(() => {
       this.checkUsable();
+      return this.#synchronize(only);
+    });
+  }
+
+  #synchronize(only: Lane | undefined): Promise<void> {
+    return new Promise((resolve, reject) => {
       const finish = () => {
         try {
           if (this.scheduler.lost) throw this.scheduler.lost;

@@ -7,6 +7,7 @@ import { Fifo } from '../base/fifo.js';
 import type { Activity } from '../memory/reservations.js';
 import { FailureLog } from './failure-log.js';
 import type { Lane } from './lane.js';
+import type { StagedDownload } from './staged-transfer.js';
 
 /** Work for the JS thread, done a slice at a time. */
 export interface Task {
@@ -31,6 +32,8 @@ const POLL_COPIES_MS = 10;
 export class Scheduler implements Activity {
   readonly backend: Backend;
   readonly lanes = new Set<Lane>();
+  /** Downloads that are past their lane's FIFO but have not yet reached their arrays. */
+  readonly deliveries: StagedDownload[] = [];
   readonly failures = new FailureLog();
   lost: OffloadError | undefined;
   /** Entries in the driver's queues, over all lanes. */

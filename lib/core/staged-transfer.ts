@@ -7,7 +7,7 @@ import type { ByteRange } from '../base/view.js';
 import type { SlotPool, Staging } from '../memory/staging.js';
 import type { Region } from './allocation.js';
 import type { Job } from './job.js';
-import type { Progress } from './lane.js';
+import type { Lane, Progress } from './lane.js';
 import { Operation } from './operation.js';
 import { offsetOfRow, type Rows } from './rows.js';
 import type { Task } from './scheduler.js';
@@ -109,8 +109,9 @@ abstract class StagedTransfer extends Operation {
       lane.whenReached(lane.submitted, lane.wake);
       return true;
     }
-    const earlier = lane.deliveries.find((download) => overlap(download.range, range));
-    if (earlier) earlier.isBlockingLane = true;
+    // A dependency between lanes orders the device's work, but not the last step into an array.
+    const earlier = lane.scheduler.deliveries.find((download) => overlap(download.range, range));
+    earlier?.blockedLanes.push(lane);
     return earlier !== undefined;
   }
 }
@@ -154,7 +155,7 @@ interface Slice {
 
 export class StagedDownload extends StagedTransfer implements Task {
   isScheduled = false;
-  isBlockingLane = false;
+  readonly blockedLanes: Lane[] = [];
   readonly #arrived = new Fifo<Slice>();
   #slicesPending = 0;
 
@@ -167,7 +168,10 @@ export class StagedDownload extends StagedTransfer implements Task {
     const slice = { slot, start: this.position, bytes, delivered: 0 };
     queue.download(this.region.part(slice.start, bytes), slot);
     this.job.beginPart();
-    if (this.#slicesPending++ === 0) lane.deliveries.push(this);
+    if (this.#slicesPending++ === 0) {
+      lane.deliveries++;
+      lane.scheduler.deliveries.push(this);
+    }
     lane.afterNextMark((lost) => {
       if (lost) {
         this.#finish(slice);
@@ -199,10 +203,11 @@ export class StagedDownload extends StagedTransfer implements Task {
   #finish(slice: Slice): void {
     this.releaseSlot(slice.slot);
     if (--this.#slicesPending === 0) {
-      const { deliveries } = this.lane;
+      this.lane.deliveries--;
+      const { deliveries } = this.lane.scheduler;
       const last = deliveries.pop() as StagedDownload;
       if (last !== this) deliveries[deliveries.indexOf(this)] = last;
-      if (this.isBlockingLane) this.lane.wake();
+      for (let lane = this.blockedLanes.pop(); lane; lane = this.blockedLanes.pop()) lane.wake();
     }
     this.job.endPart();
   }

@@ -211,12 +211,21 @@ class Stamp implements Command, Releasable {
 export class Event implements Disposable {
   readonly #session: Session;
   readonly #stamp: Stamp;
+  /** Downloads reach their arrays after the device has passed them. */
+  readonly #delivery: Promise<void>;
+  #isDelivered = false;
   #isDisposed = false;
 
   /** @internal */
   constructor(session: Session, lane: Lane) {
     this.#session = session;
     this.#stamp = new Stamp(lane);
+    this.#delivery = new Promise((resolve) =>
+      lane.jobs.whenSettled(() => {
+        this.#isDelivered = true;
+        resolve();
+      }),
+    );
     releaseWhenCollected(this, this.#stamp);
   }
 
@@ -229,18 +238,19 @@ export class Event implements Disposable {
     return value.#stamp;
   }
 
-  /** Whether the device has passed it. */
+  /** Whether the work before it has ended. */
   get done(): boolean {
     const { lane, sequence } = this.#stamp;
     lane.refresh();
-    return lane.completed >= sequence;
+    return lane.completed >= sequence && this.#isDelivered;
   }
 
-  /** Waits until the device has passed it. */
+  /** Waits until the work before it has ended. */
   synchronize(): Promise<void> {
     const { runtime } = this.#session;
     return runtime.call(async () => {
       await Event.stampOf(this, runtime, 'event').reached();
+      await this.#delivery;
     });
   }
 

@@ -40,14 +40,15 @@ function locate(runtime: Runtime, slot: Slot, { dtype }: ArrayVariable, value: u
   return region;
 }
 
-const storeOf = ({ data }: Operand) => (data instanceof Region ? data.allocation : data.buffer);
+const storeOf = (runtime: Runtime, { data }: Operand) =>
+  data instanceof Region ? data.allocation : (runtime.hostMemory.allocationOf(data.buffer) ?? data.buffer);
 const startOf = ({ data }: Operand) => (data instanceof Region ? data.offset : data.byteOffset);
 const endOf = (operand: Operand) => startOf(operand) + operand.data.byteLength;
 const lengthOf = ({ data, variable }: Operand) => data.byteLength / elementSize(variable.dtype);
 
 /** Elements are computed in no set order, so a result may replace only the input element of its own index. */
-function checkOverlap(output: Operand, other: Operand): void {
-  if (storeOf(output) !== storeOf(other)) return;
+function checkOverlap(runtime: Runtime, output: Operand, other: Operand): void {
+  if (storeOf(runtime, output) !== storeOf(runtime, other)) return;
   if (startOf(output) >= endOf(other) || startOf(other) >= endOf(output)) return;
   if (!other.variable.isWritten && startOf(output) === startOf(other) && endOf(output) === endOf(other))
     return;
@@ -89,7 +90,7 @@ export function resolveArguments(kernel: GeneratedKernel, method: string, args: 
       );
     }
     if (!operand.variable.isWritten) continue;
-    for (const other of operands) if (other !== operand) checkOverlap(operand, other);
+    for (const other of operands) if (other !== operand) checkOverlap(runtime, operand, other);
   }
   return { values, scalars, operands, length };
 }

@@ -49,11 +49,11 @@ export class GeneratedKernel {
   readonly #slots: readonly Slot[];
   #spare: ChunkLaunch | undefined;
 
-  constructor(module: Module, name: string, variables: Variables) {
+  constructor(module: Module, kind: string, variables: Variables) {
     const { home, program } = Module.partsOf(module);
     const named = [...variables.scalars, ...variables.arrays];
     this.#home = home;
-    this.#compiled = program.kernels.find(({ layout }) => layout.name === name) as BackendKernel;
+    this.#compiled = program.kernels.find(({ layout }) => layout.name.startsWith(kind)) as BackendKernel;
     this.#slots = slotsOf(this.#compiled.layout, undefined).map((slot, index) => {
       const variable = named[index - LEADING_PARAMETERS];
       if (!variable) return slot;

@@ -14,6 +14,7 @@ class Plan implements Releasable {
   readonly steps: readonly GraphStep[];
   readonly reads: Region[];
   readonly writes: Region[];
+  readonly overwritten: readonly Region[];
   native: BackendGraph | undefined;
   readonly #runtime: Runtime;
   readonly #recording: Recording;
@@ -23,6 +24,7 @@ class Plan implements Releasable {
     this.steps = recording.steps;
     this.reads = spanning(recording.reads);
     this.writes = spanning(recording.writes);
+    this.overwritten = recording.overwritten;
     this.#runtime = runtime;
     this.#recording = recording;
     runtime.children.add(this);
@@ -64,6 +66,22 @@ class GraphLaunch extends Operation {
     this.isOpenEnded = true;
     this.overwrites = false;
     this.#plan = plan;
+  }
+
+  /** Without this, one failed launch would spoil a temporary for good, since nobody else can reach it. */
+  override step(queue: Queue): Progress {
+    let hasRepaired = false;
+    for (const region of this.hasStarted ? [] : this.#plan.overwritten) {
+      if (!region.damage || region.damage.isPermanent) continue;
+      region.repair();
+      hasRepaired = true;
+    }
+    try {
+      return super.step(queue);
+    } catch (error) {
+      if (hasRepaired) for (const region of this.#plan.overwritten) region.spoil(error);
+      throw error;
+    }
   }
 
   protected submit(queue: Queue): Progress {

@@ -4,7 +4,7 @@
 import type { DType } from '../base/dtype.js';
 import { alignmentTest, computedType, type Dialect, decoded, packLength, unrolled } from './dialect.js';
 import { place, type Snippet } from './snippet.js';
-import type { Variables } from './spec.js';
+import { kernelName, type Variables } from './spec.js';
 
 export const SEGMENTS_KERNEL = 'reduce_segments';
 export const PARTIALS_KERNEL = 'reduce_partials';
@@ -126,13 +126,13 @@ export function reductionSource(dialect: Dialect, parts: ReductionParts): string
 
   return `${dialect.prelude([computedType(type), ...[...scalars, ...arrays].map(({ dtype }) => dtype)])}
 ${userFunctions(dialect, parts)}
-${kernel} ${SEGMENTS_KERNEL}(${dialect.parameters(variables)}, ${results}) {
+${kernel} ${kernelName(SEGMENTS_KERNEL, parts)}(${dialect.parameters(variables)}, ${results}) {
   const ${index} go_start = (${index})${block} * ${segment};
   const ${index} go_end = go_start + ${segment} < go_count ? go_start + ${segment} : go_count;
   ${blockReduction(dialect, parts, variables, mapped)}
   if (go_thread == 0) go_results[go_first / ${segment} + ${block}] = go_total;
 }
-${kernel} ${PARTIALS_KERNEL}(${dialect.parameters(partials)}, ${results}) {
+${kernel} ${kernelName(PARTIALS_KERNEL, parts)}(${dialect.parameters(partials)}, ${results}) {
   const ${index} go_start = 0, go_end = go_count;
   ${blockReduction(dialect, parts, partials, (_, element) => element('partials'))}
   if (go_thread == 0) go_results[0] = go_total;

@@ -149,5 +149,10 @@ export function describeReduction(
     identity: checkSnippet('identity', spec.identity, 'expression'),
     blockSize: Math.min(BLOCK_SIZE, 2 ** Math.floor(Math.log2(maxThreadsPerBlock))),
   };
+  // C leaves the conversion undefined, and devices differ.
+  if (/^[iu]/.test(parts.type) && /^[-+(\s]*(INFINITY|NAN)[)\s]*$/.test(spec.identity as string))
+    throw new TypeError(
+      `spec.identity must be a value that ${parts.type} can hold, such as its least or greatest`,
+    );
   return { parts, source: reductionSource(new Dialect(backend), parts) };
 }

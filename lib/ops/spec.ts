@@ -1,5 +1,6 @@
 // The names and types that a generated kernel is declared with.
 
+import { createHash } from 'node:crypto';
 import { checkOptions, checkRecord, describe, wrongType } from '../base/check.js';
 import { type ArrayFor, DTYPES, type DType, isDType, type ScalarFor } from '../base/dtype.js';
 import type { DeviceBuffer } from '../core/buffer.js';
@@ -40,11 +41,20 @@ const KEYWORDS = new Set(
   using virtual void volatile wchar_t while write_only xor xor_eq INFINITY NAN`.split(/\s+/),
 );
 
+const PREDEFINED_MACRO = /^(NULL|(M|FLT|DBL|CHAR|SHRT|U?INT|U?LONG|CLK?)_[A-Z0-9_]+)$/;
+
 function findNameFault(name: string): string | undefined {
   if (!/^[A-Za-z]\w*$/.test(name)) return 'must be a letter followed by letters, digits and underscores';
   if (name === 'i') return "is taken by the element's index";
   if (name.startsWith('go_')) return 'starts with go_, which is kept for generated code';
-  return KEYWORDS.has(name) ? 'is a reserved word of CUDA C++ or OpenCL C' : undefined;
+  return KEYWORDS.has(name) || PREDEFINED_MACRO.test(name)
+    ? 'is a reserved word of CUDA C++ or OpenCL C'
+    : undefined;
+}
+
+/** Tells one spec's kernels from another's in a trace. */
+export function kernelName(kind: string, spec: object): string {
+  return `${kind}_${createHash('sha256').update(JSON.stringify(spec)).digest('hex').slice(0, 6)}`;
 }
 
 export function checkType(what: string, value: unknown): DType {

@@ -1,4 +1,5 @@
 import { type FileHandle, open } from 'node:fs/promises';
+import { releaseNow, releaseWhenCollected } from '../base/cleanup.js';
 import { OffloadError } from '../base/errors.js';
 import { checkPath } from '../core/sources.js';
 import { FILE_HEAD, FILE_TAIL } from './chrome-format.js';
@@ -14,6 +15,7 @@ export class Trace implements Disposable {
   /** @internal */
   constructor(instruments: Instruments) {
     this.#recorder = new Recorder(instruments);
+    releaseWhenCollected(this, this.#recorder);
   }
 
   /**
@@ -27,6 +29,8 @@ export class Trace implements Disposable {
     this.#recorder = undefined;
     if (path === undefined) {
       await recorder.finish();
+      // Using `this` keeps the trace from being collected during the wait.
+      this.dispose();
       return recorder.summarize();
     }
 
@@ -48,7 +52,7 @@ export class Trace implements Disposable {
 
   /** Discards a trace that has not been stopped. */
   dispose(): void {
-    this.#recorder?.release();
+    if (this.#recorder) releaseNow(this.#recorder);
     this.#recorder = undefined;
   }
 

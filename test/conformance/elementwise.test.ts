@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { ARRAY_CLASSES } from '../../lib/base/dtype.js';
-import { isMock, target } from '../support/target.js';
+import { backend, isMock, target } from '../support/target.js';
 
 const AXPY = {
   scalars: { a: 'f32' },
@@ -153,5 +153,31 @@ describe.skipIf(isMock)('elementwise, which the mock cannot run', () => {
       code: 'COMPILE_FAILED',
       log: expect.stringMatching(/body[:(]2\b.*missing/),
     });
+  });
+
+  it("keeps one stream's order through a typed array, in any number of chunks", async () => {
+    const { gpu, axpy } = await setUp({ memoryLimit: 12 * 2 ** 20 });
+    const stream = gpu.stream();
+    for (const length of [2 ** 20, 1000, 2 ** 20, 1000, 2 ** 20]) {
+      const [x, y, z] = [1, 0, 0].map((value) => new Float32Array(2 ** 20).fill(value));
+      const first = { a: 2, x: x.subarray(-length), y: x.subarray(-length), z: y.subarray(-length) };
+      await Promise.all([axpy.run(first, { stream }), axpy.run({ a: 2, x: y, y, z }, { stream })]);
+      expect(firstWrong(z, (i) => (i < z.length - length ? 0 : 9))).toBe(-1);
+    }
+  });
+
+  it("has a name of its own in a trace's summary", async () => {
+    const { gpu, axpy } = await setUp();
+    const other = await gpu.elementwise({ ...AXPY, body: 'z = a * x - y' });
+    const [x, trace] = [gpu.alloc('f32', 8), gpu.trace()];
+    for (const kernel of [axpy, other]) kernel.launch({ a: 1, x, y: x, z: x });
+    expect((await trace.stop()).kernels).toHaveLength(2);
+  });
+
+  it.skipIf(backend === 'opencl')('sees that a managed buffer overlaps its own array', async () => {
+    const { gpu, axpy } = await setUp();
+    const managed = await gpu.allocManaged('f32', 9);
+    const x = managed.subarray(0, 8);
+    await expect(axpy.run({ a: 1, x, y: x, z: managed.array.subarray(1) })).rejects.toThrow(/overlap/);
   });
 });

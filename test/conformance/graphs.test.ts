@@ -118,4 +118,32 @@ describe('a graph', () => {
     empty.launch();
     expect([(await buffer.read())[0], gpu.memory().inUse]).toEqual([0, 256]);
   });
+
+  it('recovers from a spoilt input, though its temporary cannot be reached', async () => {
+    const { gpu } = await setUp();
+    const [input, result] = [gpu.alloc('i32', MiB), gpu.alloc('i32', MiB)];
+    using graph = gpu.capture(() => {
+      using temporary = gpu.alloc('i32', MiB);
+      input.copyTo(temporary);
+      temporary.copyTo(result);
+    });
+    const lost = new Int32Array(MiB);
+    const writing = input.write(lost);
+    structuredClone(lost.buffer, { transfer: [lost.buffer] });
+    graph.launch();
+    await expect(writing).rejects.toThrow(/detached/);
+    await expect(result.read()).rejects.toThrow(/detached/);
+    await gpu.synchronize().catch(() => {});
+    input.fill(2);
+    graph.launch();
+    expect((await result.read())[0]).toBe(2);
+  });
+
+  it('throws a refused call once, without an unhandled rejection', async () => {
+    const { gpu } = await setUp();
+    const buffer = gpu.alloc('i32', 1);
+    for (const call of [() => buffer.write(iota(1)), () => buffer.read(), () => gpu.synchronize()])
+      expect(() => gpu.capture(() => void call())).toThrow(/during capture/);
+    await gpu.synchronize();
+  });
 });

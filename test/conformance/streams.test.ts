@@ -156,3 +156,12 @@ describe('a signal', () => {
     expect(getEventListeners(signal, 'abort')).toEqual([]);
   });
 });
+
+it("an event waits for its stream's downloads to reach their arrays", async () => {
+  const { gpu } = await setUp();
+  const [buffer, stream, into] = [gpu.alloc('u8', 2 ** 25), gpu.stream(), new Uint8Array(2 ** 25)];
+  buffer.fill(1);
+  buffer.read({ into, stream });
+  await stream.record().synchronize();
+  expect(into.indexOf(0)).toBe(-1);
+});

@@ -21,6 +21,7 @@ it.for([
   [{ in: { 'x y': 'f32' } }, 'must be a letter'],
   [{ in: { i: 'f32' } }, "element's index"],
   [{ in: { local: 'f32' } }, 'reserved word'],
+  [{ in: { FLT_MAX: 'f32' } }, 'reserved word'],
   [{ in: { go_x: 'f32' } }, 'kept for generated code'],
   [{ in: { x: 'float' } }, 'spec.in.x must be one of'],
   [{ out: { x: 'i32' } }, 'spec.out.x must be f32'],
@@ -42,6 +43,7 @@ it.for([
 it.for([
   [{ map: 'x; x' }, 'spec.map must be one expression'],
   [{ combine: 'a, b' }, 'spec.combine must be one expression'],
+  [{ type: 'i32', identity: '-INFINITY' }, 'a value that i32 can hold'],
   [{ identity: '0) + (1' }, 'unmatched )'],
   [{ in: { x: 'f32', y: 'f32' } }, 'spec.map must be a string'],
   [{ in: {} }, 'at least one array'],
