@@ -3,6 +3,7 @@ import { OffloadError } from '../../base/errors.js';
 import type { CompileRequest, KernelLayout } from '../../base/signature.js';
 import { type CacheKey, cacheKey, DiskCache } from '../../compile/disk-cache.js';
 import { type CheckedImage, checkImage, type ImageTarget } from '../../compile/image.js';
+import { InFlight } from '../../compile/in-flight.js';
 import { withRealNames } from '../../compile/includes.js';
 import { countAccesses } from '../../compile/ptx.js';
 import { compileError } from './nvrtc-errors.js';
@@ -53,7 +54,7 @@ function underRequestedNames(
 export class CudaCompiler {
   readonly #nvrtc: NvrtcCalls;
   readonly #cache: DiskCache<Metadata>;
-  readonly #inFlight = new Map<CacheKey, Promise<CompiledImage>>();
+  readonly #inFlight = new InFlight<CompiledImage>();
   #toolkit: Promise<Toolkit> | undefined;
 
   constructor(nvrtc: NvrtcCalls, cacheDir: string) {
@@ -77,12 +78,7 @@ export class CudaCompiler {
       toolkit.fingerprint,
       Object.values(job.program),
     ]);
-    let result = this.#inFlight.get(key);
-    if (!result) {
-      result = this.#fetchOrBuild(key, job).finally(() => this.#inFlight.delete(key));
-      this.#inFlight.set(key, result);
-    }
-    return result;
+    return this.#inFlight.share(key, () => this.#fetchOrBuild(key, job));
   }
 
   /** A failure is not kept, so that installing NVRTC needs no restart. */

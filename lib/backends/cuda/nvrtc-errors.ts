@@ -1,9 +1,7 @@
 import type { NvrtcOutput } from '../../addon/nvrtc.js';
 import { OffloadError } from '../../base/errors.js';
+import { MAX_LINE_LENGTH, summarizeErrors } from '../../compile/log-summary.js';
 import { headersRemedy, libraryRemedy, type Toolkit } from './nvrtc-library.js';
-
-const ERRORS_SHOWN = 3;
-const MAX_LINE_LENGTH = 1000;
 
 /** nvrtcResult, by value. */
 const STATUS_NAMES = [
@@ -56,13 +54,8 @@ export function compileError(output: NvrtcOutput, fileName: string, toolkit: Too
     const message = `${path} cannot load libnvrtc-builtins, which belongs beside it. ${libraryRemedy(major)}`;
     return new OffloadError('NO_COMPILER', message, { call, status, log });
   }
-  const errors = errorLines(log);
-  const shown = errors.length > 0 ? errors.slice(0, ERRORS_SHOWN) : [`${call} returned ${status}`];
-  if (errors.length > ERRORS_SHOWN)
-    shown.push(`and ${errors.length - ERRORS_SHOWN} more in this error's log`);
   const lines = [
-    `Cannot compile ${fileName}:`,
-    ...shown.map((line) => `  ${line}`),
+    summarizeErrors(`Cannot compile ${fileName}:`, errorLines(log), [`${call} returned ${status}`]),
     ...includeAdvice(log, toolkit),
   ];
   return new OffloadError('COMPILE_FAILED', lines.join('\n'), { call, status, log });

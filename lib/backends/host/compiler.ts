@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { HostCalls, ProgramOutcome } from '../../addon/host.js';
 import type { CompileRequest } from '../../base/signature.js';
 import { type CacheKey, cacheKey, DiskCache } from '../../compile/disk-cache.js';
+import { InFlight } from '../../compile/in-flight.js';
 import {
   resolveIncludes,
   type SourceTree,
@@ -81,7 +82,7 @@ async function prepare(request: CompileRequest, toolchain: Toolchain): Promise<J
 export class HostCompiler {
   readonly #calls: HostCalls;
   readonly #cache: DiskCache<Metadata>;
-  readonly #inFlight = new Map<CacheKey, Promise<CompiledLibrary>>();
+  readonly #inFlight = new InFlight<CompiledLibrary>();
 
   constructor(calls: HostCalls, cacheDir: string) {
     this.#calls = calls;
@@ -100,12 +101,7 @@ export class HostCompiler {
       [job.options, LISTING_OPTIONS, FINAL_OPTIONS, LINK_OPTIONS],
       [tree.source, [...tree.headers], job.instances],
     ]);
-    let result = this.#inFlight.get(key);
-    if (!result) {
-      result = this.#fetchOrBuild(key, job).finally(() => this.#inFlight.delete(key));
-      this.#inFlight.set(key, result);
-    }
-    return result;
+    return this.#inFlight.share(key, () => this.#fetchOrBuild(key, job));
   }
 
   async #fetchOrBuild(key: CacheKey, job: Job): Promise<CompiledLibrary> {

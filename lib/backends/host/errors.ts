@@ -1,8 +1,6 @@
 import { OffloadError } from '../../base/errors.js';
+import { MAX_LINE_LENGTH, summarizeErrors } from '../../compile/log-summary.js';
 import { INSTANCE_FILE } from './listing.js';
-
-const ERRORS_SHOWN = 3;
-const MAX_LINE_LENGTH = 1000;
 
 function errorLines(log: string): string[] {
   return log.split('\n').flatMap((whole) => {
@@ -17,13 +15,9 @@ function errorLines(log: string): string[] {
 }
 
 function summary(lead: string, errors: readonly string[], log: string): string {
-  const shown =
-    errors.length > 0
-      ? errors.slice(0, ERRORS_SHOWN)
-      : [log.trim().slice(0, MAX_LINE_LENGTH) || 'the compiler failed and gave no reason'];
-  if (errors.length > ERRORS_SHOWN)
-    shown.push(`and ${errors.length - ERRORS_SHOWN} more in this error's log`);
-  return [lead, ...shown.map((line) => `  ${line}`)].join('\n');
+  return summarizeErrors(lead, errors, [
+    log.trim().slice(0, MAX_LINE_LENGTH) || 'the compiler failed and gave no reason',
+  ]);
 }
 
 export function compileError(log: string, label: string): OffloadError {

@@ -5,6 +5,7 @@ import { hasCode, OffloadError } from '../../base/errors.js';
 import type { CompileRequest } from '../../base/signature.js';
 import { type CacheKey, cacheKey, DiskCache } from '../../compile/disk-cache.js';
 import { withRealNames } from '../../compile/includes.js';
+import { MAX_LINE_LENGTH, summarizeErrors } from '../../compile/log-summary.js';
 import { asNumbers } from './answers.js';
 import { buildBinary } from './binary.js';
 import type { Context } from './context.js';
@@ -17,8 +18,7 @@ import { probeSource, type Question, readProbes, type TypeFacts } from './types.
 
 /** Raise this when the same program would give different metadata. */
 const METADATA_VERSION = 1;
-const ERRORS_SHOWN = 3;
-const MAX_LINE_LENGTH = 1000;
+const LOG_LINES_SHOWN = 3;
 
 const ARGUMENT_INFO = '-cl-kernel-arg-info';
 
@@ -56,15 +56,12 @@ function compileError(status: Status, log: string, label: string): OffloadError 
       'This OpenCL device has no compiler; load() a program binary',
       details,
     );
-  const errors = errorLines(log);
-  const shown =
-    errors.length > 0
-      ? errors.slice(0, ERRORS_SHOWN)
-      : [`clBuildProgram gave ${details.status}`, ...log.split('\n', ERRORS_SHOWN)];
-  if (errors.length > ERRORS_SHOWN)
-    shown.push(`and ${errors.length - ERRORS_SHOWN} more in this error's log`);
-  const lines = [`Cannot compile ${label}:`, ...shown.filter(Boolean).map((line) => `  ${line}`)];
-  return new OffloadError('COMPILE_FAILED', lines.join('\n'), details);
+  const opening = log.split('\n', LOG_LINES_SHOWN).filter(Boolean);
+  const message = summarizeErrors(`Cannot compile ${label}:`, errorLines(log).filter(Boolean), [
+    `clBuildProgram gave ${details.status}`,
+    ...opening,
+  ]);
+  return new OffloadError('COMPILE_FAILED', message, details);
 }
 
 /** Turns OpenCL C into a program with exact kernel signatures, through a disk cache. */
