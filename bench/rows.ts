@@ -141,7 +141,7 @@ export const ROWS: readonly Row[] = [
   callRow('launch-alternating', 'Launch, alternating buffers and scalars', KiB, 2000),
   callRow('launch-wait', 'Launch, then wait', KiB, 500, { bound: 'at most', limit: 1.35, rival: 'cpp' }),
   callRow('alloc', 'Allocate and free 1 MiB', MiB, 2000, HALF_OF_CUPY),
-  callRow('run', '`run` on 4 KiB; the others keep their device arrays', 4 * KiB, 200),
+  callRow('run', '`run` on 4 KiB; the others keep their device arrays', 4 * KiB, 200, HALF_OF_CUPY),
   callRow('run-alloc', '`run` on 4 KiB; the others allocate from a pool', 4 * KiB, 200, HALF_OF_CUPY),
   copyRow('upload', 'Upload 256 MiB', 4, 'cupy'),
   copyRow('download', 'Download 256 MiB into an existing array', 2, 'cupy'),
