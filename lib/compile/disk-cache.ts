@@ -2,6 +2,8 @@ import { constants, type Stats } from 'node:fs';
 import { lstat, mkdir, open, readdir, rename, unlink, writeFile } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
+import { ignore } from '../base/cleanup.js';
+import { OffloadError } from '../base/errors.js';
 
 const DEFAULT_MAX_BYTES = 256 * 2 ** 20;
 
@@ -60,8 +62,56 @@ function isTrusted({ uid, mode }: Stats): boolean {
   return self === undefined || ((uid === self || uid === 0) && (mode & 0o022) === 0);
 }
 
-function ignore(): undefined {
-  return undefined;
+interface OwnFile {
+  readonly path: string;
+  readonly stats: Stats;
+}
+
+/** The folder may be one that the user keeps other things in, so only plain files with our names are listed. */
+async function listOwnFiles(directory: string): Promise<OwnFile[]> {
+  const names = (await readdir(directory)).filter((name) => OWN_FILE.test(name));
+  const files: OwnFile[] = [];
+  for (let start = 0; start < names.length; start += STAT_BATCH) {
+    const batch = names.slice(start, start + STAT_BATCH).map(async (name) => {
+      const path = join(directory, name);
+      const stats = await lstat(path).catch(ignore);
+      if (stats?.isFile()) files.push({ path, stats });
+    });
+    await Promise.all(batch);
+  }
+  return files;
+}
+
+/** Unfinished files take room, but are not entries. */
+function totals(files: readonly OwnFile[]): { entries: number; bytes: number } {
+  return {
+    entries: files.filter(({ path }) => path.endsWith('.entry')).length,
+    bytes: files.reduce((sum, { stats }) => sum + stats.size, 0),
+  };
+}
+
+/** `fallback` if the file or folder is not there. Any other failure is one that the user asked to hear of. */
+function unlessMissing<T>(work: Promise<T>, fallback: T, lead: string): Promise<T> {
+  return work.catch((cause: NodeJS.ErrnoException) => {
+    if (cause.code === 'ENOENT') return fallback;
+    throw new OffloadError('NOT_FOUND', `${lead}: ${cause.message}`, { cause });
+  });
+}
+
+/** A folder that does not exist is empty. Rejects with `NOT_FOUND` if it cannot be read. */
+export async function cacheUsage(
+  directory: string,
+): Promise<{ entries: number; bytes: number; limit: number }> {
+  const files = await unlessMissing(listOwnFiles(directory), [], `Cannot read the cache in ${directory}`);
+  return { ...totals(files), limit: DEFAULT_MAX_BYTES };
+}
+
+/** Removes our files alone, and tells how much that was. Rejects with `NOT_FOUND` if one cannot be removed. */
+export async function clearCache(directory: string): Promise<{ entries: number; bytes: number }> {
+  const lead = `Cannot clear the cache in ${directory}`;
+  const files = await unlessMissing(listOwnFiles(directory), [], lead);
+  for (const { path } of files) await unlessMissing(unlink(path), undefined, lead);
+  return totals(files);
 }
 
 /**
@@ -133,24 +183,11 @@ export class DiskCache<Metadata> {
     }
   }
 
-  /** The folder may be one that the user keeps other things in, so only our own names are listed. */
-  async #list(): Promise<{ path: string; stats: Stats }[]> {
-    const names = (await readdir(this.#directory)).filter((name) => OWN_FILE.test(name));
-    const files: { path: string; stats: Stats }[] = [];
-    for (let start = 0; start < names.length; start += STAT_BATCH) {
-      const batch = names.slice(start, start + STAT_BATCH).map(async (name) => {
-        const path = join(this.#directory, name);
-        const stats = await lstat(path).catch(ignore);
-        if (stats) files.push({ path, stats });
-      });
-      await Promise.all(batch);
-    }
-    return files;
-  }
-
   /** Removes the least recently used entries, and what killed writers left behind. */
   async #evict(): Promise<void> {
-    const newestFirst = (await this.#list()).sort((a, b) => b.stats.mtimeMs - a.stats.mtimeMs);
+    const newestFirst = (await listOwnFiles(this.#directory)).sort(
+      (a, b) => b.stats.mtimeMs - a.stats.mtimeMs,
+    );
     let total = 0;
     for (const { path, stats } of newestFirst) {
       const isTemporary = path.endsWith('.tmp');

@@ -10,8 +10,14 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
-import { cacheKey, DiskCache, defaultCacheDir } from '../../lib/compile/disk-cache.js';
-import { folderWith } from './helpers.js';
+import {
+  cacheKey,
+  cacheUsage,
+  clearCache,
+  DiskCache,
+  defaultCacheDir,
+} from '../../lib/compile/disk-cache.js';
+import { folderWith, writeFiles } from './helpers.js';
 
 const key = await cacheKey(['test']);
 const entry = { metadata: { log: 'é' }, bytes: Buffer.from([1, 2, 3]) };
@@ -100,6 +106,29 @@ test('eviction takes the least recently used and abandoned files, and nothing fo
   await cache.set(second, { metadata: 0, bytes: Buffer.alloc(250_000) });
   expect(existsSync(join(folder, `${second}.entry`))).toBe(false);
 });
+
+test('usage counts our files, and clearing removes those alone', async () => {
+  const { folder, path } = await filledCache();
+  const foreign = ['notes.entry', `${'0'.repeat(64)}.entry/inside`];
+  writeFiles(folder, { [`${key}.${crypto.randomUUID()}.tmp`]: 'half', [foreign[0]]: 'a', [foreign[1]]: 'b' });
+  const held = { entries: 1, bytes: statSync(path).size + 4 };
+  expect(await cacheUsage(folder)).toEqual({ ...held, limit: 256 * 2 ** 20 });
+  expect(await clearCache(folder)).toEqual(held);
+  expect(await cacheUsage(folder)).toMatchObject({ entries: 0, bytes: 0 });
+  expect(foreign.map((name) => readFileSync(join(folder, name), 'utf8'))).toEqual(['a', 'b']);
+});
+
+test.each([cacheUsage, clearCache])(
+  'to %o a missing folder is empty, and a file is an error',
+  async (call) => {
+    const folder = folderWith({ file: '' });
+    expect(await call(join(folder, 'missing'))).toMatchObject({ entries: 0, bytes: 0 });
+    await expect(call(join(folder, 'file'))).rejects.toMatchObject({
+      code: 'NOT_FOUND',
+      message: expect.stringContaining('ENOTDIR'),
+    });
+  },
+);
 
 test.each([
   [' /chosen ', '/xdg', '/chosen'],
