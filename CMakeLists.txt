@@ -7,21 +7,29 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS native/*.cpp)
-add_library(gpu_offload MODULE ${SOURCES} ${CMAKE_JS_SRC})
+add_library(gpu_offload MODULE ${SOURCES})
 set_target_properties(gpu_offload PROPERTIES PREFIX "" SUFFIX ".node")
 target_include_directories(gpu_offload PRIVATE native)
-target_include_directories(gpu_offload SYSTEM PRIVATE ${CMAKE_JS_INC})
+# Both are bundled dependencies, so they lie here in an installed package too.
+target_include_directories(gpu_offload SYSTEM PRIVATE
+  node_modules/node-api-headers/include node_modules/node-addon-api)
 target_compile_definitions(gpu_offload PRIVATE
+  NAPI_VERSION=8
   NAPI_CPP_EXCEPTIONS
   # A worker that is being terminated refuses new exceptions; that must not abort the process.
   NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
 target_compile_options(gpu_offload PRIVATE -Wall -Wextra)
-# A newer compiler's new warning must not break a user's build, so only CI makes warnings fatal.
-if(DEFINED ENV{CI})
+# A newer compiler's new warning must not break a user's build, so only our own CI makes warnings fatal.
+if(DEFINED ENV{GPU_OFFLOAD_WERROR})
   target_compile_options(gpu_offload PRIVATE -Werror)
 endif()
-target_link_libraries(gpu_offload PRIVATE ${CMAKE_JS_LIB} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(gpu_offload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # Node unloads an addon when the last worker using it ends, but our threads live on.
   target_link_options(gpu_offload PRIVATE "LINKER:-z,nodelete")
+endif()
+
+option(PORTABLE "Carry a private C++ library, so that the machine's may be of any age" OFF)
+if(PORTABLE)
+  target_link_options(gpu_offload PRIVATE -static-libstdc++ -s "LINKER:--exclude-libs,ALL")
 endif()

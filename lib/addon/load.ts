@@ -1,4 +1,6 @@
+import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
 import { OffloadError } from '../base/errors.js';
 import type { CudaCalls } from './cuda.js';
 import type { HostCalls } from './host.js';
@@ -26,20 +28,34 @@ function detachByTransfer(buffer: ArrayBuffer): boolean {
   }
 }
 
+const inPackage = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+function unavailable(problem: string, details?: { cause: unknown }): OffloadError {
+  const remedy = `Build it with: node ${JSON.stringify(inPackage('scripts/build-addon.js'))}`;
+  const needs = 'That needs Linux, CMake, make and a C++17 compiler.';
+  return new OffloadError('UNSUPPORTED', `${problem}. ${remedy}\n${needs}`, details);
+}
+
+/** A local build wins even when it is broken, so that a prebuilt one never stands in for it unnoticed. */
+function requireAddon(): Addon {
+  const platform = `${process.platform}-${process.arch}`;
+  const file = ['build/native/Release', `prebuilds/${platform}`]
+    .map((folder) => inPackage(`${folder}/gpu_offload.node`))
+    .find(existsSync);
+  if (!file) throw unavailable(`This package has no native addon for ${platform}`);
+  try {
+    return createRequire(import.meta.url)(file) as Addon;
+  } catch (cause) {
+    throw unavailable(`The native addon did not load (${(cause as Error).message.split('\n')[0]})`, {
+      cause,
+    });
+  }
+}
+
 /** Loads the native addon on first use. Loading it touches no driver. */
 export function loadAddon(): Addon {
   if (loaded) return loaded;
-  try {
-    loaded = createRequire(import.meta.url)('../../build/native/Release/gpu_offload.node') as Addon;
-  } catch (cause) {
-    const reason = (cause as Error).message.split('\n')[0];
-    throw new OffloadError(
-      'UNSUPPORTED',
-      `The native addon did not load (${reason}). Build it with "npm run build" in the gpu-offload folder; ` +
-        'that needs CMake and a C++17 compiler.',
-      { cause },
-    );
-  }
+  loaded = requireAddon();
   // process.exit() runs no cleanup hook, and vendors' exit handlers crash calls that are still running.
   process.once('exit', loaded.support.prepareForExit);
   if (typeof ArrayBuffer.prototype.transfer === 'function') loaded.support.detach = detachByTransfer;
