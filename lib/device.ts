@@ -3,6 +3,7 @@ import { releaseWhenCollected } from './base/cleanup.js';
 import type { DeviceInfo, DeviceLimits } from './base/description.js';
 import type { ArrayFor, DType, DTypeOf, TypedArray } from './base/dtype.js';
 import type { OffloadError } from './base/errors.js';
+import { isBundle } from './compile/bundle-file.js';
 import {
   allocate,
   allocateManaged,
@@ -32,6 +33,7 @@ import { copyRect, type Rect } from './core/rect.js';
 import { Runtime, type Session } from './core/runtime.js';
 import { type CompileOptions, compileRequest, type ImageSource, readImages } from './core/sources.js';
 import { type On, resolveOn, Stream, type Wait } from './core/stream.js';
+import { type Build, type Bundle, type BundleContents, loadBundle } from './ops/bundle.js';
 import { describeElementwise, Elementwise, type ElementwiseSpec } from './ops/elementwise.js';
 import { capture, type Graph } from './ops/graph.js';
 import { describeReduction, Reduction, type ReductionSpec } from './ops/reduction.js';
@@ -101,15 +103,17 @@ export class Device implements AsyncDisposable {
     });
   }
 
-  /** Loads PTX, a cubin or a fatbin, or links several. It needs no toolkit. */
+  /** Loads PTX, a cubin, a fatbin or a bundle, or links several images. It needs no toolkit. */
+  load(images: ImageSource | readonly ImageSource[]): Promise<Module>;
+  /** Loads a bundle. `C` is the type that `gpu-offload build` wrote beside it. */
+  load<C extends BundleContents>(bundle: ImageSource): Promise<Bundle<C>>;
   load(images: ImageSource | readonly ImageSource[]): Promise<Module> {
     return this.#runtime.call(async () => {
       const read = await readImages(images);
+      const build: Build = (name, make) => this.#instruments.build(name, make);
+      if (read.some(({ bytes }) => isBundle(bytes))) return loadBundle(this.#session, build, read);
       const name = `load ${read.map(({ label }) => label).join(', ')}`;
-      return new Module(
-        this.#session,
-        await this.#instruments.build(name, () => this.#runtime.backend.load(read)),
-      );
+      return new Module(this.#session, await build(name, () => this.#runtime.backend.load(read)));
     });
   }
 

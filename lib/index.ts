@@ -31,6 +31,7 @@ export type { CompileOptions, ImageSource } from './core/sources.js';
 export type { Event, On, Stream, Wait } from './core/stream.js';
 export type { Device, MemoryUsage } from './device.js';
 export type { OpenOptions } from './machine.js';
+export type { Bundle, BundleContents } from './ops/bundle.js';
 export type { Elementwise, ElementwiseSpec } from './ops/elementwise.js';
 export type { Graph } from './ops/graph.js';
 export type { Reduction, ReductionSpec } from './ops/reduction.js';

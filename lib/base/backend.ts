@@ -3,7 +3,7 @@
 import type { DeviceInfo, DeviceLimits, KernelAttributes } from './description.js';
 import type { OffloadError } from './errors.js';
 import type { LaunchPacket } from './launch-packet.js';
-import type { CompileRequest, KernelLayout } from './signature.js';
+import type { CompileRequest, KernelLayout, PrebuiltImage } from './signature.js';
 
 /** Bytes of one device allocation. `memory` is the backend's handle, or 0 if there are no bytes. */
 export interface Span {
@@ -161,6 +161,8 @@ export interface Backend extends DeviceMemory {
   buildGraph?(steps: readonly GraphStep[]): Promise<BackendGraph>;
   compile(request: CompileRequest): Promise<Program>;
   load(images: readonly Image[]): Promise<Program>;
+  /** Loads the one of these that suits the device best. Present if it runs a bundle's code. */
+  loadPrebuilt?(images: readonly PrebuiltImage[], label: string): Promise<Program>;
   /** Waits for all work on the device, for when the queues' own state is no longer known. */
   drain(): Promise<void>;
   /** Device memory is freed and programs are unloaded first. Releases every queue and marker. */

@@ -47,6 +47,20 @@ export interface KernelLayout {
   readonly refusal?: string;
 }
 
+/** What only the compiler knows of a kernel. Offsets are left out: in PTX they depend on the device. */
+export interface KernelSignature extends Pick<KernelLayout, 'symbol' | 'name' | 'mostAccesses'> {
+  readonly parameters: readonly Omit<ParameterLayout, 'offset'>[];
+}
+
+/** A program as it was built ahead of time for one architecture. */
+export interface PrebuiltImage {
+  readonly format: 'cubin' | 'ptx';
+  /** Such as `sm_90`. */
+  readonly architecture: string;
+  readonly bytes: Uint8Array;
+  readonly kernels: readonly KernelSignature[];
+}
+
 /** A `__device__` or `__constant__` variable of a compiled image. */
 export interface GlobalLayout {
   readonly symbol: string;

@@ -199,7 +199,7 @@ export class Module implements Disposable {
     const candidates = [...new Map(named.map((kernel) => [kernel.layout.symbol, kernel])).values()];
     if (candidates.length === 0) {
       const hint = name.includes('<')
-        ? ". A template is built only for the instances in compile()'s kernels"
+        ? ". A template is built only for the instances in compile()'s kernels, or gpu-offload build's --kernel"
         : '';
       throw notFound('kernel', name, this.kernelNames, hint);
     }

@@ -49,11 +49,11 @@ export class Elementwise<
   readonly #packLength: number;
   readonly #block: number;
 
-  /** @internal */
-  constructor(module: Module, variables: Variables) {
+  /** @internal `elementsPerThread` is what the module's code was generated with. */
+  constructor(module: Module, variables: Variables, elementsPerThread = packLength(variables.arrays)) {
     this.#module = module;
     this.#generated = new GeneratedKernel(module, ELEMENTWISE_KERNEL, variables);
-    this.#packLength = packLength(variables.arrays);
+    this.#packLength = elementsPerThread;
     this.#block = Math.min(BLOCK_SIZE, this.#generated.kernel.attributes.maxThreadsPerBlock);
   }
 

@@ -14,7 +14,8 @@ import type {
 import { finishAll } from '../../base/cleanup.js';
 import type { DeviceInfo } from '../../base/description.js';
 import { OffloadError } from '../../base/errors.js';
-import type { CompileRequest } from '../../base/signature.js';
+import type { CompileRequest, PrebuiltImage } from '../../base/signature.js';
+import { choosePrebuilt } from '../../compile/bundle-image.js';
 import { HandlePool } from '../../memory/handle-pool.js';
 import type { CudaCompiler } from './compiler.js';
 import type { Context } from './context.js';
@@ -174,6 +175,11 @@ export class CudaBackend implements Backend, QueueParts {
 
   load(images: readonly Image[]): Promise<Program> {
     return loadImages(this.context, images, this.#setup.linkCache);
+  }
+
+  async loadPrebuilt(images: readonly PrebuiltImage[], label: string): Promise<Program> {
+    const image = choosePrebuilt(images, this.context.facts.target, label);
+    return loadProgram(this.context, { image, log: '', fromCache: false }, label, this.#setup.linkCache);
   }
 
   async drain(): Promise<void> {

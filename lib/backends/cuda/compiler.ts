@@ -24,6 +24,11 @@ export interface CompiledImage {
   readonly fromCache: boolean;
 }
 
+export interface BuiltImage extends CompiledImage {
+  /** What the image was assembled from, or is. */
+  readonly ptx: Uint8Array;
+}
+
 interface Metadata {
   readonly kernels: KernelLayout[];
   readonly log: string;
@@ -50,6 +55,41 @@ function underRequestedNames(
   return [...kernels.filter(({ symbol }) => !loweredNames.includes(symbol)), ...requested];
 }
 
+async function prepareJob(request: CompileRequest, target: ImageTarget, toolkit: Toolkit): Promise<Job> {
+  return { ...(await prepareProgram(request, target, toolkit)), label: request.fileName, target, toolkit };
+}
+
+async function build(nvrtc: NvrtcCalls, job: Job): Promise<BuiltImage> {
+  const { program, tree, label, target, toolkit } = job;
+  const raw = await nvrtc.compile(program);
+  const output = { ...raw, log: withRealNames(raw.log, tree) };
+  if (output.status !== 0) throw compileError(output, label, toolkit);
+  const bytes = output.cubin.length > 0 ? output.cubin : output.ptx;
+  if (bytes.length === 0) {
+    const message = `Cannot compile ${label}: with these flags NVRTC gives neither a cubin nor PTX`;
+    throw new OffloadError('COMPILE_FAILED', message, { log: output.log });
+  }
+  const image = checkImage(bytes, target, label);
+  const accesses = countAccesses(output.ptx.length <= LONGEST_COUNTED_PTX ? output.ptx : new Uint8Array());
+  const counted = image.kernels?.map((kernel) => ({
+    ...kernel,
+    mostAccesses: accesses.get(kernel.symbol),
+  }));
+  const named = underRequestedNames(counted ?? [], job, output);
+  const kernels = await withSignatures(nvrtc, program, named);
+  return { image: { ...image, kernels }, log: output.log, fromCache: false, ptx: output.ptx };
+}
+
+/** Compiles with no device and no cache. `target` need only be one that can run the result. */
+export async function compileAhead(
+  nvrtc: NvrtcCalls,
+  toolkit: Toolkit,
+  request: CompileRequest,
+  target: ImageTarget,
+): Promise<BuiltImage> {
+  return build(nvrtc, await prepareJob(request, target, toolkit));
+}
+
 /** Turns CUDA C++ into a checked image with exact kernel signatures, through a disk cache. */
 export class CudaCompiler {
   readonly #nvrtc: NvrtcCalls;
@@ -64,13 +104,8 @@ export class CudaCompiler {
 
   async compile(request: CompileRequest, target: ImageTarget): Promise<CompiledImage> {
     const toolkit = await this.#openToolkit(target);
-    const job = {
-      ...(await prepareProgram(request, target, toolkit)),
-      label: request.fileName,
-      target,
-      toolkit,
-    };
-    if (!job.isCacheable) return this.#build(job);
+    const job = await prepareJob(request, target, toolkit);
+    if (!job.isCacheable) return build(this.#nvrtc, job);
 
     const key = await cacheKey([
       ['cuda', METADATA_VERSION],
@@ -96,33 +131,11 @@ export class CudaCompiler {
       const { kernels, log } = entry.metadata;
       return { image: { ...checkImage(entry.bytes, job.target, job.label), kernels }, log, fromCache: true };
     }
-    const compiled = await this.#build(job);
-    const { image, log } = compiled;
+    const { image, log } = await build(this.#nvrtc, job);
     // A probe can fail for a passing reason, such as lack of memory; that must not outlive the process.
     if (image.kernels.every(({ parameters }) => parameters.every(({ declared }) => declared))) {
       await this.#cache.set(key, { metadata: { kernels: image.kernels, log }, bytes: image.bytes });
     }
-    return compiled;
-  }
-
-  async #build(job: Job): Promise<CompiledImage> {
-    const { program, tree, label, target, toolkit } = job;
-    const raw = await this.#nvrtc.compile(program);
-    const output = { ...raw, log: withRealNames(raw.log, tree) };
-    if (output.status !== 0) throw compileError(output, label, toolkit);
-    const bytes = output.cubin.length > 0 ? output.cubin : output.ptx;
-    if (bytes.length === 0) {
-      const message = `Cannot compile ${label}: with these flags NVRTC gives neither a cubin nor PTX`;
-      throw new OffloadError('COMPILE_FAILED', message, { log: output.log });
-    }
-    const image = checkImage(bytes, target, label);
-    const accesses = countAccesses(output.ptx.length <= LONGEST_COUNTED_PTX ? output.ptx : new Uint8Array());
-    const counted = image.kernels?.map((kernel) => ({
-      ...kernel,
-      mostAccesses: accesses.get(kernel.symbol),
-    }));
-    const named = underRequestedNames(counted ?? [], job, output);
-    const kernels = await withSignatures(this.#nvrtc, program, named);
-    return { image: { ...image, kernels }, log: output.log, fromCache: false };
+    return { image, log, fromCache: false };
   }
 }

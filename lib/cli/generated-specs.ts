@@ -1,0 +1,46 @@
+// The file that `--generated` names: specs by kind, then by name.
+
+import { readFile } from 'node:fs/promises';
+import { checkRecord, checkText, describe } from '../base/check.js';
+import { OffloadError } from '../base/errors.js';
+import { decodeText } from '../compile/source-text.js';
+import type { BundledGenerated } from '../core/bundle-manifest.js';
+import { GENERATED_KINDS, type KindName } from '../ops/bundle-conventions.js';
+
+export interface GeneratedSource extends Omit<BundledGenerated, 'images'> {
+  readonly source: string;
+}
+
+function describeAll(file: unknown): GeneratedSource[] {
+  checkRecord('The whole', file);
+  return Object.entries(file).flatMap(([kind, specs]) => {
+    if (!Object.hasOwn(GENERATED_KINDS, kind))
+      throw new TypeError(
+        `The keys are ${Object.keys(GENERATED_KINDS).join(' and ')}, but got ${describe(kind)}`,
+      );
+    checkRecord(kind, specs);
+    const generator = GENERATED_KINDS[kind as KindName];
+    return Object.entries(specs).map(([name, spec]) => {
+      try {
+        checkText('The name', name);
+        checkRecord('The spec', spec);
+        const { source, tuning } = generator.describe(spec, 'cuda');
+        return { kind, name, spec, convention: generator.convention, tuning, source };
+      } catch (error) {
+        throw new TypeError(`In ${kind} ${describe(name)}: ${(error as Error).message}`);
+      }
+    });
+  });
+}
+
+export async function readGeneratedSpecs(path: string): Promise<GeneratedSource[]> {
+  const bytes = await readFile(path).catch((cause: Error) => {
+    throw new OffloadError('NOT_FOUND', `Cannot read ${path}: ${cause.message}`, { cause });
+  });
+  try {
+    return describeAll(JSON.parse(decodeText(bytes) ?? ''));
+  } catch (error) {
+    const lead = error instanceof SyntaxError ? 'is not JSON' : 'is not a file of specs';
+    throw new TypeError(`${path} ${lead}. ${(error as Error).message}`);
+  }
+}

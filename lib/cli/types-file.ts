@@ -1,0 +1,76 @@
+// The declaration file for a bundle. Users' text goes into it only as string literals and plain identifiers.
+
+import type { KernelSignature } from '../base/signature.js';
+import type { BundledGenerated, BundleParts } from '../core/bundle-manifest.js';
+
+/** What marks a file as ours to replace. */
+export const TYPES_HEADING = '// Written by gpu-offload build.';
+
+/** JSON leaves these two raw, and TypeScript takes them for line ends. */
+function literal(text: string): string {
+  return JSON.stringify(text).replace(/[\u2028\u2029]/g, (end) => `\\u${end.charCodeAt(0).toString(16)}`);
+}
+
+function union(names: Iterable<string>): string {
+  return [...names].sort().map(literal).join(' | ') || 'never';
+}
+
+function members(entries: Iterable<readonly [name: string, type: string]>): string {
+  const lines = [...entries].map(([name, type]) => `    ${literal(name)}: ${type};\n`).sort();
+  return lines.length > 0 ? `{\n${lines.join('')}  }` : 'Record<never, never>';
+}
+
+/** Undefined where the compiler could not give the types. The labels are what editors show as arguments' names. */
+function tupleOf({ parameters }: KernelSignature): string | undefined {
+  const elements = parameters.map(({ declared, name = '' }, index) => {
+    const label = /^[A-Za-z_]\w*$/.test(name) ? name : `argument${index + 1}`;
+    return declared && `${label}: ${literal(declared.type)}`;
+  });
+  return elements.includes(undefined) ? undefined : `[${elements.join(', ')}]`;
+}
+
+/** A name has a type only if it means one kernel, which has the same parameters on every architecture. */
+function sortKernels(kernels: readonly KernelSignature[]): {
+  typed: Map<string, string>;
+  others: Set<string>;
+} {
+  const firstByName = new Map<string, KernelSignature>();
+  const others = new Set<string>();
+  for (const kernel of kernels) {
+    const first = firstByName.get(kernel.name) ?? kernel;
+    firstByName.set(kernel.name, first);
+    if (!tupleOf(kernel) || kernel.symbol !== first.symbol || tupleOf(kernel) !== tupleOf(first))
+      others.add(kernel.name);
+  }
+  const unique = [...firstByName].filter(([name]) => !others.has(name));
+  return { typed: new Map(unique.map(([name, kernel]) => [name, tupleOf(kernel) as string])), others };
+}
+
+/** The spec has been checked. */
+function specType({ kind, spec }: BundledGenerated): string {
+  const group = (key: string) => {
+    const names = Object.entries(spec[key] ?? {}).map(
+      ([name, dtype]) => `${literal(name)}: ${literal(dtype)}`,
+    );
+    return `${key}: ${names.length > 0 ? `{ ${names.join('; ')} }` : 'Record<never, never>'}`;
+  };
+  const result = kind === 'reduction' ? `type: ${literal(spec.type as string)}` : group('out');
+  return `{ ${group('scalars')}; ${group('in')}; ${result} }`;
+}
+
+export function typesFile({ module, generated }: BundleParts, globalNames: readonly string[]): string {
+  const { typed, others } = sortKernels(module?.images.flatMap((image) => image.kernels) ?? []);
+  const ofKind = (wanted: string) =>
+    members(generated.filter(({ kind }) => kind === wanted).map((kernel) => [kernel.name, specType(kernel)]));
+  return `${TYPES_HEADING} Changes will be lost.
+
+/** What the bundle holds. Pass it to \`load\`, as in \`gpu.load<Kernels>(url)\`. */
+export type Kernels = {
+  kernels: ${members(typed)};
+  needSignature: ${union(others)};
+  globals: ${union(globalNames)};
+  elementwise: ${ofKind('elementwise')};
+  reduction: ${ofKind('reduction')};
+};
+`;
+}

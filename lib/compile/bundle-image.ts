@@ -1,0 +1,65 @@
+// Picks a device's image from a bundle, and gives it the signatures that were recorded with it.
+
+import { OffloadError } from '../base/errors.js';
+import type { KernelLayout, KernelSignature, PrebuiltImage } from '../base/signature.js';
+import {
+  type Architecture,
+  architectureOf,
+  type ImageTarget,
+  parseArchitecture,
+  runsOn,
+} from './architecture.js';
+import { damaged } from './bundle-file.js';
+import { type CheckedImage, checkImage, chooseEntry } from './image.js';
+import { ImageFault } from './image-contents.js';
+
+/** An `ImageFault` as the error that users see. Any other error stays as it is. */
+export function asLoadError(error: unknown, label: string): unknown {
+  if (!(error instanceof ImageFault)) return error;
+  return new OffloadError('INVALID_IMAGE', `Cannot load ${label}: ${error.message}`);
+}
+
+function choose(images: readonly PrebuiltImage[], target: ImageTarget): PrebuiltImage {
+  const usable = images
+    .map((image) => ({
+      image,
+      format: image.format,
+      architecture: parseArchitecture(image.architecture) as Architecture,
+    }))
+    .filter(({ format, architecture }) => runsOn(format, architecture, target));
+  if (usable.length > 0) return chooseEntry(usable, target).image;
+  const built = [...new Set(images.map(({ architecture }) => architecture))];
+  const device = `sm_${architectureOf(target)}`;
+  throw new ImageFault(
+    `the bundle has code for ${built.join(', ')}, and the device is ${device}. ` +
+      `Rebuild it with --arch ${[...built, device].join(',')}`,
+  );
+}
+
+/** Offsets and sizes always come from the code, so no manifest can make a launch overrun its arguments. */
+function withSignature(signature: KernelSignature, layout: KernelLayout | undefined): KernelLayout {
+  const sizes = (kernel: KernelSignature) => kernel.parameters.map(({ size }) => size).join();
+  if (!layout || sizes(layout) !== sizes(signature))
+    throw damaged(`its code does not match the signature of ${signature.name}`);
+  const parameters = layout.parameters.map((parameter, index) => ({
+    ...parameter,
+    ...signature.parameters[index],
+  }));
+  return { ...signature, parameters };
+}
+
+/** Throws `INVALID_IMAGE`, naming the bundle by `label`. */
+export function choosePrebuilt(
+  images: readonly PrebuiltImage[],
+  target: ImageTarget,
+  label: string,
+): CheckedImage {
+  try {
+    const { bytes, kernels } = choose(images, target);
+    const image = checkImage(bytes, target, label);
+    const layouts = new Map(image.kernels?.map((layout) => [layout.symbol, layout]));
+    return { ...image, kernels: kernels.map((kernel) => withSignature(kernel, layouts.get(kernel.symbol))) };
+  } catch (error) {
+    throw asLoadError(error, label);
+  }
+}
