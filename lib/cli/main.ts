@@ -2,6 +2,7 @@
 
 import { OffloadError } from '../base/errors.js';
 import { build } from './build.js';
+import { cache } from './cache.js';
 import { type Command, columns, type Outcome, UsageError } from './command.js';
 import { info } from './info.js';
 import { packageVersion } from './version.js';
@@ -9,7 +10,7 @@ import { packageVersion } from './version.js';
 const EXIT_FAILURE = 1;
 const EXIT_USAGE = 2;
 
-const COMMANDS = new Map<string | undefined, Command>(Object.entries({ info, build }));
+const COMMANDS = new Map<string | undefined, Command>(Object.entries({ info, build, cache }));
 
 const HELP = `Usage: gpu-offload <command> [options]
 

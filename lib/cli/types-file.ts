@@ -29,21 +29,28 @@ function tupleOf({ parameters }: KernelSignature): string | undefined {
   return elements.includes(undefined) ? undefined : `[${elements.join(', ')}]`;
 }
 
-/** A name has a type only if it means one kernel, which has the same parameters on every architecture. */
-function sortKernels(kernels: readonly KernelSignature[]): {
-  typed: Map<string, string>;
-  others: Set<string>;
-} {
-  const firstByName = new Map<string, KernelSignature>();
-  const others = new Set<string>();
+/** A key has a type only if it means one kernel, which has the same parameters on every architecture. */
+function sortBy(key: 'name' | 'symbol', kernels: readonly KernelSignature[]) {
+  const firsts = new Map<string, KernelSignature>();
+  const untyped = new Set<string>();
   for (const kernel of kernels) {
-    const first = firstByName.get(kernel.name) ?? kernel;
-    firstByName.set(kernel.name, first);
+    const first = firsts.get(kernel[key]) ?? kernel;
+    firsts.set(kernel[key], first);
     if (!tupleOf(kernel) || kernel.symbol !== first.symbol || tupleOf(kernel) !== tupleOf(first))
-      others.add(kernel.name);
+      untyped.add(kernel[key]);
   }
-  const unique = [...firstByName].filter(([name]) => !others.has(name));
-  return { typed: new Map(unique.map(([name, kernel]) => [name, tupleOf(kernel) as string])), others };
+  const typed = [...firsts].filter(([name]) => !untyped.has(name));
+  return { typed: typed.map(([name, kernel]) => [name, tupleOf(kernel) as string] as const), untyped };
+}
+
+/** An overload also goes by its symbol, since no signature tells two struct pointers apart. */
+function kernelTypes(kernels: readonly KernelSignature[]) {
+  const named = sortBy('name', kernels);
+  const overloads = sortBy(
+    'symbol',
+    kernels.filter(({ name, symbol }) => named.untyped.has(name) && symbol !== name),
+  );
+  return { typed: [...named.typed, ...overloads.typed], untyped: named.untyped };
 }
 
 /** The spec has been checked. */
@@ -59,7 +66,7 @@ function specType({ kind, spec }: BundledGenerated): string {
 }
 
 export function typesFile({ module, generated }: BundleParts, globalNames: readonly string[]): string {
-  const { typed, others } = sortKernels(module?.images.flatMap((image) => image.kernels) ?? []);
+  const { typed, untyped } = kernelTypes(module?.images.flatMap((image) => image.kernels) ?? []);
   const ofKind = (wanted: string) =>
     members(generated.filter(({ kind }) => kind === wanted).map((kernel) => [kernel.name, specType(kernel)]));
   return `${TYPES_HEADING} Changes will be lost.
@@ -67,7 +74,7 @@ export function typesFile({ module, generated }: BundleParts, globalNames: reado
 /** What the bundle holds. Pass it to \`load\`, as in \`gpu.load<Kernels>(url)\`. */
 export type Kernels = {
   kernels: ${members(typed)};
-  needSignature: ${union(others)};
+  needSignature: ${union(untyped)};
   globals: ${union(globalNames)};
   elementwise: ${ofKind('elementwise')};
   reduction: ${ofKind('reduction')};
