@@ -34,15 +34,17 @@ export interface Queue {
   download(source: Span, address: number): void;
   copy(target: Span, source: Span): void;
   /** Copies `count` rows like the given ones at once. False if it cannot, and they must go one by one. */
-  copyRows?(target: Span, targetPitch: number, source: Span, sourcePitch: number, count: number): boolean;
+  readonly copyRows?:
+    | ((target: Span, targetPitch: number, source: Span, sourcePitch: number, count: number) => boolean)
+    | undefined;
   /** The backend `reaches` the owner of the source, and that one can wait for this queue's markers. */
-  copyFromPeer?(target: Span, source: Span, owner: Backend): void;
+  readonly copyFromPeer?: ((target: Span, source: Span, owner: Backend) => void) | undefined;
   /** The pattern has 1, 2, 4 or 8 bytes, and the target is aligned to it. */
   fill(target: Span, pattern: DataView): void;
   /** The backend keeps nothing of the packet. */
   launch(kernel: BackendKernel, packet: LaunchPacket): void;
   /** Present if the backend has `buildGraph`. */
-  launchGraph?(graph: BackendGraph): void;
+  readonly launchGraph?: ((graph: BackendGraph) => void) | undefined;
   mark(timed: boolean): Marker;
   waitFor(marker: Marker): void;
   /** Allowed when the backend is not `accepting`. */

@@ -6,6 +6,12 @@ import type { BundledGenerated, BundleParts } from '../core/bundle-manifest.js';
 /** What marks a file as ours to replace. */
 export const TYPES_HEADING = '// Written by gpu-offload build.';
 
+/** JavaScript's, less those that C++ reserves too. */
+const RESERVED_WORDS = new Set(
+  `arguments await debugger eval extends finally function implements import in instanceof interface let null
+  package super typeof var with yield`.split(/\s+/),
+);
+
 /** JSON leaves these two raw, and TypeScript takes them for line ends. */
 function literal(text: string): string {
   return JSON.stringify(text).replace(/[\u2028\u2029]/g, (end) => `\\u${end.charCodeAt(0).toString(16)}`);
@@ -20,12 +26,17 @@ function members(entries: Iterable<readonly [name: string, type: string]>): stri
   return lines.length > 0 ? `{\n${lines.join('')}  }` : 'Record<never, never>';
 }
 
-/** Undefined where the compiler could not give the types. The labels are what editors show as arguments' names. */
+/** What editors show as the argument's name. */
+function labelOf(name: string | undefined, index: number): string {
+  if (!name || !/^[A-Za-z_]\w*$/.test(name)) return `argument${index + 1}`;
+  return RESERVED_WORDS.has(name) ? `${name}_` : name;
+}
+
+/** Undefined where the compiler could not give the types. */
 function tupleOf({ parameters }: KernelSignature): string | undefined {
-  const elements = parameters.map(({ declared, name = '' }, index) => {
-    const label = /^[A-Za-z_]\w*$/.test(name) ? name : `argument${index + 1}`;
-    return declared && `${label}: ${literal(declared.type)}`;
-  });
+  const elements = parameters.map(
+    ({ declared, name }, index) => declared && `${labelOf(name, index)}: ${literal(declared.type)}`,
+  );
   return elements.includes(undefined) ? undefined : `[${elements.join(', ')}]`;
 }
 

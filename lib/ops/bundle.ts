@@ -3,7 +3,7 @@ import { checkText } from '../base/check.js';
 import type { DType } from '../base/dtype.js';
 import { OffloadError } from '../base/errors.js';
 import type { CompileRequest, PrebuiltImage } from '../base/signature.js';
-import { isBundle, tooNew } from '../compile/bundle-file.js';
+import { damaged, isBundle, tooNew } from '../compile/bundle-file.js';
 import { asLoadError } from '../compile/bundle-image.js';
 import type { DeviceBuffer } from '../core/buffer.js';
 import {
@@ -164,7 +164,8 @@ export class Bundle<C extends BundleContents = BundleContents> extends Module {
         return recipe.open(module, prebuilt ? tuning : recipe.tuning);
       } catch (error) {
         module?.dispose();
-        throw asLoadError(error, origin.label);
+        // The caller gave only the name, so misuse here is a spec that does not fit its code.
+        throw asLoadError(error instanceof TypeError ? damaged(error.message) : error, origin.label);
       }
     });
   }

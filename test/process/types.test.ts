@@ -1,8 +1,11 @@
 import { expect, it } from 'vitest';
 import { cleanly, runNode } from '../support/child.js';
 
-it("the package's types accept right calls and refuse wrong ones", async () => {
-  const flags = '--ignoreConfig --noEmit --strict --target es2022 --module nodenext --types node'.split(' ');
-  const result = await runNode(['node_modules/typescript/bin/tsc', ...flags, 'test/fixtures/types/usage.ts']);
-  expect(result).toEqual(cleanly(''));
+it("the package's types, and a bundle's, accept right calls and refuse wrong ones", async () => {
+  const flags = [
+    ...'--ignoreConfig --noEmit --target es2022 --module nodenext --types node'.split(' '),
+    ...'--strict --noUncheckedIndexedAccess --exactOptionalPropertyTypes --verbatimModuleSyntax'.split(' '),
+  ];
+  const files = ['usage', 'bundle'].map((name) => `test/fixtures/types/${name}.ts`);
+  expect(await runNode(['node_modules/typescript/bin/tsc', ...flags, ...files])).toEqual(cleanly(''));
 });
