@@ -31,5 +31,14 @@ endif()
 
 option(PORTABLE "Carry a private C++ library, so that the machine's may be of any age" OFF)
 if(PORTABLE)
-  target_link_options(gpu_offload PRIVATE -static-libstdc++ -s "LINKER:--exclude-libs,ALL")
+  # An exported template instance could be replaced by that of Node's own C++ library, so only Node-API's are.
+  set(EXPORTS ${CMAKE_BINARY_DIR}/exports.map)
+  file(WRITE ${EXPORTS} "{ global: napi_*; node_api_*; local: *; };")
+  target_link_options(gpu_offload PRIVATE -static-libstdc++ -s "LINKER:--version-script=${EXPORTS}")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # The specs file of conda-forge's GCC adds its own folder to the run-time search path. The built-in ones do not.
+    set(SPECS ${CMAKE_BINARY_DIR}/built-in.specs)
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -dumpspecs OUTPUT_FILE ${SPECS})
+    target_link_options(gpu_offload PRIVATE -specs=${SPECS})
+  endif()
 endif()

@@ -1,0 +1,23 @@
+import assert from 'node:assert/strict';
+
+const nativeCode = () => process.report.getReport().sharedObjects;
+
+const before = nativeCode();
+const { listDevices, OffloadError } = await import('gpu-offload');
+const { loadImage } = await import('gpu-offload/omp');
+const { MockMachine } = await import('gpu-offload/testing');
+assert.deepEqual(nativeCode(), before);
+
+// A second copy of a module would refuse this device, or throw another OffloadError.
+const gpu = await new MockMachine().openDevice();
+await assert.rejects(
+  loadImage(gpu, new Uint8Array(64)),
+  (error) => error instanceof OffloadError && error.code === 'INVALID_IMAGE',
+);
+await gpu.close();
+assert.deepEqual(nativeCode(), before);
+
+await listDevices();
+assert.ok(nativeCode().some((file) => file.endsWith('gpu_offload.node')));
+
+await assert.rejects(import('gpu-offload/dist/joined/index.js'), { code: 'ERR_PACKAGE_PATH_NOT_EXPORTED' });
