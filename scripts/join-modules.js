@@ -10,6 +10,7 @@ const ENTRY_POINTS = {
   index: 'dist/index.js',
   omp: 'dist/omp/index.js',
   testing: 'dist/testing/index.js',
+  command: 'dist/cli/main.js',
 };
 
 /** Modules find the addon and the headers from their own place, so each keeps its `import.meta.url`. */
