@@ -8,7 +8,6 @@ import { promisify } from 'node:util';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { needsDevice as needsOpenCl } from '../opencl/device.js';
 import { cleanly, runNode } from '../support/child.js';
-import { hasNvrtc } from '../support/nvrtc.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const folder = join(root, 'build/doc-samples');
@@ -30,7 +29,6 @@ const samples = pages.flatMap(({ page, text }) =>
       isTest,
       title: `${page}:${line}`,
       name: `${page.replace(/^docs\/|\.md$/g, '')}-${line}${isTest ? '.test' : ''}`,
-      lacksBundle: code.includes('kernels.bundle') && !hasNvrtc,
       needs: /^\/\/ Needs (.*)\.$/m.exec(code)?.[1],
     };
   }),
@@ -40,22 +38,10 @@ const samples = pages.flatMap(({ page, text }) =>
 const asModule = (code) =>
   /^import /m.test(code) ? code : `import { ${SCOPE} } from './scope.js';\n{\n${code}}\n`;
 
-/** As docs/bundles.md says, with its specs, and with the source kept for the host device. */
-async function buildBundle() {
-  const specs = join(folder, 'generated.json');
-  writeFileSync(specs, /```json\n(.*?)```/s.exec(readFileSync(join(root, 'docs/bundles.md'), 'utf8'))[1]);
-  const options = ['--arch', 'sm_80,sm_90', '--keep-source', '--generated', specs];
-  const result = await runNode(['dist/joined/command.js', 'build', join(folder, 'kernels.cu'), ...options]);
-  expect(result).toMatchObject({ code: 0, stderr: '' });
-}
-
-async function compileSamples() {
+function compileSamples() {
   rmSync(folder, { recursive: true, force: true });
   cpSync(join(root, 'test/package/samples'), folder, { recursive: true });
-  if (hasNvrtc) await buildBundle();
-  for (const { name, code, lacksBundle } of samples) {
-    if (!lacksBundle) writeFileSync(join(folder, `${name}.ts`), asModule(code));
-  }
+  for (const { name, code } of samples) writeFileSync(join(folder, `${name}.ts`), asModule(code));
   const compilerOptions = { target: 'ES2022', module: 'NodeNext', types: ['node'], skipLibCheck: true };
   const vitest = { test: { testTimeout: 50_000, server: { deps: { external: ['/dist/'] } } } };
   writeFileSync(
@@ -85,7 +71,7 @@ describe("the manual's samples", () => {
   let compiled: unknown;
   beforeAll(async () => {
     compiled = await compileSamples();
-  }, 120_000);
+  });
 
   it('pass strict type checks', () => {
     expect(samples.length).toBeGreaterThan(20);
@@ -93,11 +79,10 @@ describe("the manual's samples", () => {
   });
 
   describe.each(samples)('one by one', (sample) => {
-    const { code, needs, lacksBundle } = sample;
+    const { code, needs } = sample;
     if (code.includes("openDevice('opencl')")) needsOpenCl();
 
     it(`${sample.title} runs, and prints what it says`, async ({ skip }) => {
-      if (lacksBundle) skip('its bundle and types take NVRTC to build');
       if (needs && !(needs === 'a GPU' && hasGpu)) skip(`it needs ${needs}`);
       const promised = [...code.matchAll(/\/\/ => (.*)/g)].map((match) => match[1]);
       const { stdout } = await runSample(sample);
