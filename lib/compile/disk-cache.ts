@@ -1,11 +1,12 @@
 import { constants, type Stats } from 'node:fs';
-import { lstat, mkdir, open, readdir, rename, unlink, writeFile } from 'node:fs/promises';
-import { homedir, tmpdir } from 'node:os';
-import { isAbsolute, join, resolve } from 'node:path';
+import { lstat, mkdir, readdir, rename, unlink, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
 import { ignore } from '../base/cleanup.js';
+import { folderHint, homeFolder, pathFrom, temporaryFolder, unquoted } from '../base/environment.js';
 import { OffloadError } from '../base/errors.js';
-
-const DEFAULT_MAX_BYTES = 256 * 2 ** 20;
+import { INPUT_LIMITS } from './limits.js';
+import { findExposure, isPrivateFile } from './private-folder.js';
+import { withRegularFile } from './regular-file.js';
 
 /** Small entries count as this much, which bounds the number of files that eviction looks at. */
 const MIN_CHARGE = 64 * 1024;
@@ -33,17 +34,11 @@ export interface CacheEntry<Metadata> {
 
 /** `GPU_OFFLOAD_CACHE_DIR`, else `gpu-offload` in the user's cache folder. */
 export function defaultCacheDir(): string {
-  const { GPU_OFFLOAD_CACHE_DIR, XDG_CACHE_HOME } = process.env;
-  const chosen = GPU_OFFLOAD_CACHE_DIR?.trim();
-  if (chosen) return resolve(chosen);
-  if (XDG_CACHE_HOME && isAbsolute(XDG_CACHE_HOME)) return join(XDG_CACHE_HOME, 'gpu-offload');
-  try {
-    const home = homedir();
-    if (isAbsolute(home)) return join(home, '.cache', 'gpu-offload');
-  } catch {
-    // A container's user may have neither HOME nor an account.
-  }
-  return join(tmpdir(), `gpu-offload-${process.getuid?.() ?? 'cache'}`);
+  const chosen = unquoted(process.env.GPU_OFFLOAD_CACHE_DIR);
+  if (chosen) return pathFrom('GPU_OFFLOAD_CACHE_DIR', chosen);
+  const home = homeFolder();
+  const caches = folderHint('XDG_CACHE_HOME') ?? (home && join(home, '.cache'));
+  return caches ? join(caches, 'gpu-offload') : join(temporaryFolder(), `gpu-offload-${process.geteuid?.()}`);
 }
 
 /** WebCrypto hashes off the JS thread. */
@@ -56,10 +51,41 @@ export async function cacheKey(parts: readonly KeyPart[]): Promise<CacheKey> {
   return (await sha256(Buffer.from(JSON.stringify(parts)))).toString('hex') as CacheKey;
 }
 
+async function encodeEntry(key: CacheKey, { metadata, bytes }: CacheEntry<unknown>): Promise<Buffer> {
+  const json = Buffer.from(JSON.stringify(metadata));
+  const file = Buffer.concat([Buffer.alloc(METADATA_START), json, bytes]);
+  MAGIC.copy(file);
+  file.write(key, CHECKED_START, 'latin1');
+  file.writeUInt32LE(json.length, LENGTH_START);
+  (await sha256(file.subarray(CHECKED_START))).copy(file, MAGIC.length);
+  return file;
+}
+
+async function decodeEntry<Metadata>(key: CacheKey, file: Buffer): Promise<CacheEntry<Metadata> | undefined> {
+  if (file.length < METADATA_START || !file.subarray(0, MAGIC.length).equals(MAGIC)) return undefined;
+  if (file.toString('latin1', CHECKED_START, LENGTH_START) !== key) return undefined;
+  const checksum = await sha256(file.subarray(CHECKED_START));
+  if (!checksum.equals(file.subarray(MAGIC.length, CHECKED_START))) return undefined;
+  const bytesStart = METADATA_START + file.readUInt32LE(LENGTH_START);
+  if (bytesStart > file.length) return undefined;
+  const metadata = JSON.parse(file.toString('utf8', METADATA_START, bytesStart)) as Metadata;
+  return { metadata, bytes: file.subarray(bytesStart) };
+}
+
+const warnedOf = new Set<string>();
+
 /** Entries hold code, and a checksum does not stop someone who can write the file. */
-function isTrusted({ uid, mode }: Stats): boolean {
-  const self = process.getuid?.();
-  return self === undefined || ((uid === self || uid === 0) && (mode & 0o022) === 0);
+async function isSafe(directory: string): Promise<boolean> {
+  const exposure = await findExposure(directory);
+  if (exposure && !warnedOf.has(directory)) {
+    warnedOf.add(directory);
+    process.emitWarning(
+      `Compiled code is not cached in ${directory}, because ${exposure}. ` +
+        'Set cacheDir or GPU_OFFLOAD_CACHE_DIR to a private folder.',
+      { code: 'GPU_OFFLOAD_UNSAFE_CACHE' },
+    );
+  }
+  return !exposure;
 }
 
 interface OwnFile {
@@ -103,7 +129,7 @@ export async function cacheUsage(
   directory: string,
 ): Promise<{ entries: number; bytes: number; limit: number }> {
   const files = await unlessMissing(listOwnFiles(directory), [], `Cannot read the cache in ${directory}`);
-  return { ...totals(files), limit: DEFAULT_MAX_BYTES };
+  return { ...totals(files), limit: INPUT_LIMITS.cacheBytes };
 }
 
 /** Removes our files alone, and tells how much that was. Rejects with `NOT_FOUND` if one cannot be removed. */
@@ -121,81 +147,80 @@ export async function clearCache(directory: string): Promise<{ entries: number; 
 export class DiskCache<Metadata> {
   readonly #directory: string;
   readonly #maxBytes: number;
-  #chargedSinceEviction = Number.POSITIVE_INFINITY;
+  /** What may still be written before the folder is looked over again. */
+  #room = 0;
 
-  constructor(directory: string, maxBytes = DEFAULT_MAX_BYTES) {
+  constructor(directory: string, maxBytes = INPUT_LIMITS.cacheBytes) {
     this.#directory = resolve(directory);
     this.#maxBytes = maxBytes;
   }
 
-  /** Undefined if the entry is missing, damaged, or writable by another user. */
-  async get(key: CacheKey): Promise<CacheEntry<Metadata> | undefined> {
-    const file = await this.#read(key).catch(ignore);
-    if (!file || file.length < METADATA_START || !file.subarray(0, MAGIC.length).equals(MAGIC))
-      return undefined;
-    if (file.toString('latin1', CHECKED_START, LENGTH_START) !== key) return undefined;
-    const checksum = await sha256(file.subarray(CHECKED_START));
-    if (!checksum.equals(file.subarray(MAGIC.length, CHECKED_START))) return undefined;
-    const bytesStart = METADATA_START + file.readUInt32LE(LENGTH_START);
-    const metadata = JSON.parse(file.toString('utf8', METADATA_START, bytesStart)) as Metadata;
-    return { metadata, bytes: file.subarray(bytesStart) };
+  /** Undefined if the entry is missing, damaged, or within another user's reach. */
+  get(key: CacheKey): Promise<CacheEntry<Metadata> | undefined> {
+    return this.#read(key).catch(() => undefined);
   }
 
-  async set(key: CacheKey, { metadata, bytes }: CacheEntry<Metadata>): Promise<void> {
-    const json = Buffer.from(JSON.stringify(metadata));
-    if (METADATA_START + json.length + bytes.length > this.#maxBytes) return;
-    const file = Buffer.concat([Buffer.alloc(METADATA_START), json, bytes]);
-    MAGIC.copy(file);
-    file.write(key, CHECKED_START, 'latin1');
-    file.writeUInt32LE(json.length, LENGTH_START);
-    (await sha256(file.subarray(CHECKED_START))).copy(file, MAGIC.length);
-
-    const temporary = join(this.#directory, `${key}.${crypto.randomUUID()}.tmp`);
-    try {
-      await mkdir(this.#directory, { recursive: true, mode: 0o700 });
-      await writeFile(temporary, file, { flag: 'wx', mode: 0o600 });
-      await rename(temporary, this.#path(key));
-    } catch {
-      await unlink(temporary).catch(ignore);
-      return;
-    }
-    this.#chargedSinceEviction += Math.max(file.length, MIN_CHARGE);
-    if (this.#chargedSinceEviction < this.#maxBytes / 16) return;
-    this.#chargedSinceEviction = 0;
-    await this.#evict().catch(ignore);
+  async set(key: CacheKey, entry: CacheEntry<Metadata>): Promise<void> {
+    if (entry.bytes.length > this.#maxBytes) return;
+    const file = await encodeEntry(key, entry);
+    if (file.length <= this.#maxBytes) await this.#write(key, file).catch(ignore);
   }
 
   #path(key: CacheKey): string {
     return join(this.#directory, `${key}.entry`);
   }
 
-  async #read(key: CacheKey): Promise<Buffer | undefined> {
-    // Without O_NONBLOCK, a pipe in the entry's place would hold a pool thread for ever.
-    const handle = await open(this.#path(key), constants.O_RDONLY | constants.O_NONBLOCK);
+  async #read(key: CacheKey): Promise<CacheEntry<Metadata> | undefined> {
+    const bytes = await withRegularFile(
+      this.#path(key),
+      async (file, stats) => {
+        if (!isPrivateFile(stats) || stats.size > this.#maxBytes) return undefined;
+        const now = new Date();
+        await file.utimes(now, now).catch(ignore);
+        return file.readFile();
+      },
+      constants.O_NOFOLLOW,
+    );
+    // Asked afterwards, since a folder that did not exist before would have passed.
+    return bytes && (await isSafe(this.#directory)) ? decodeEntry(key, bytes) : undefined;
+  }
+
+  async #write(key: CacheKey, file: Buffer): Promise<void> {
+    const directory = this.#directory;
+    // Asked first so that root makes no folder in a user's home, and again in case someone else made it.
+    if (!(await isSafe(directory))) return;
+    await mkdir(directory, { recursive: true, mode: 0o700 });
+    if (!(await isSafe(directory))) return;
+    await this.#makeRoom(Math.max(file.length, MIN_CHARGE));
+    const temporary = join(directory, `${key}.${crypto.randomUUID()}.tmp`);
     try {
-      const stats = await handle.stat();
-      if (!stats.isFile() || !isTrusted(stats) || stats.size > this.#maxBytes) return undefined;
-      const now = new Date();
-      await handle.utimes(now, now).catch(ignore);
-      return await handle.readFile();
-    } finally {
-      await handle.close();
+      await writeFile(temporary, file, { flag: 'wx', mode: 0o600 });
+      await rename(temporary, this.#path(key));
+    } catch {
+      await unlink(temporary);
     }
   }
 
-  /** Removes the least recently used entries, and what killed writers left behind. */
-  async #evict(): Promise<void> {
+  /** It comes before the write, so that writers which are always killed cannot fill the disk. */
+  async #makeRoom(charge: number): Promise<void> {
+    this.#room -= charge;
+    if (this.#room >= 0) return;
+    const wanted = Math.max(charge, this.#maxBytes / 16);
+    this.#room = wanted - charge;
+    await this.#evict(this.#maxBytes - wanted);
+  }
+
+  /** Removes the least recently used files, and what killed writers left behind. */
+  async #evict(bytesKept: number): Promise<void> {
     const newestFirst = (await listOwnFiles(this.#directory)).sort(
       (a, b) => b.stats.mtimeMs - a.stats.mtimeMs,
     );
     let total = 0;
     for (const { path, stats } of newestFirst) {
       const isTemporary = path.endsWith('.tmp');
-      if (!isTemporary) total += Math.max(stats.size, MIN_CHARGE);
-      const isUnwanted = isTemporary
-        ? Date.now() - stats.mtimeMs > ABANDONED_AFTER_MS
-        : total > this.#maxBytes;
-      if (isUnwanted) await unlink(path).catch(ignore);
+      const isAbandoned = isTemporary && Date.now() - stats.mtimeMs > ABANDONED_AFTER_MS;
+      if (!isAbandoned) total += isTemporary ? stats.size : Math.max(stats.size, MIN_CHARGE);
+      if (isAbandoned || total > bytesKept) await unlink(path).catch(ignore);
     }
   }
 }

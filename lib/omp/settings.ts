@@ -3,6 +3,7 @@
 import type { Triple } from '../base/backend.js';
 import { outOfRange } from '../base/check.js';
 import type { DeviceLimits } from '../base/description.js';
+import { unquoted } from '../base/environment.js';
 import { OffloadError } from '../base/errors.js';
 import type { TeamVariables } from './geometry.js';
 
@@ -21,7 +22,7 @@ const INT_MAX = 2 ** 31 - 1;
 const INFO_LAUNCHES = 16;
 
 function textOf(variables: Variables, name: string): string {
-  return String(variables[name] ?? '').trim();
+  return unquoted(String(variables[name] ?? '')) ?? '';
 }
 
 /** 0 if it is unset or empty. */

@@ -1,28 +1,23 @@
+import { execFileSync } from 'node:child_process';
 import {
   chmodSync,
   copyFileSync,
   existsSync,
   readdirSync,
   readFileSync,
+  renameSync,
   statSync,
+  symlinkSync,
   utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, expect, test, vi } from 'vitest';
-import {
-  cacheKey,
-  cacheUsage,
-  clearCache,
-  DiskCache,
-  defaultCacheDir,
-} from '../../lib/compile/disk-cache.js';
+import { expect, test } from 'vitest';
+import { cacheKey, cacheUsage, clearCache, DiskCache } from '../../lib/compile/disk-cache.js';
 import { folderWith, writeFiles } from './helpers.js';
 
 const key = await cacheKey(['test']);
 const entry = { metadata: { log: 'é' }, bytes: Buffer.from([1, 2, 3]) };
-
-afterEach(() => vi.unstubAllEnvs());
 
 async function filledCache() {
   const folder = join(folderWith(), 'new', 'cache');
@@ -130,11 +125,29 @@ test.each([cacheUsage, clearCache])(
   },
 );
 
+test('the folder never passes its cap, whatever killed writers have left', async () => {
+  const leftovers = Array.from({ length: 8 }, () => [
+    `${key}.${crypto.randomUUID()}.tmp`,
+    Buffer.alloc(2 ** 19),
+  ]);
+  const folder = folderWith(Object.fromEntries(leftovers));
+  const cache = new DiskCache(folder, 2 ** 21);
+  for (let index = 0; index < 40; index++) {
+    const each = await cacheKey([index]);
+    await cache.set(each, { metadata: index, bytes: Buffer.alloc(index * 5000) });
+    expect((await cache.get(each))?.metadata).toBe(index);
+    expect((await cacheUsage(folder)).bytes).toBeLessThanOrEqual(2 ** 21);
+  }
+});
+
 test.each([
-  [' /chosen ', '/xdg', '/chosen'],
-  ['', '/xdg', '/xdg/gpu-offload'],
-  ['', 'relative', '/home/someone/.cache/gpu-offload'],
-])('the default folder, given %j and %j', (chosen, xdg, expected) => {
-  vi.stubEnv('GPU_OFFLOAD_CACHE_DIR', chosen).stubEnv('XDG_CACHE_HOME', xdg).stubEnv('HOME', '/home/someone');
-  expect(defaultCacheDir()).toBe(expected);
+  ['a link', (path) => symlinkSync(`${path}.moved`, path)],
+  ['a pipe', (path) => execFileSync('mkfifo', ['-m', '600', path])],
+])("%s in an entry's place is a miss, which the next write heals", async (_, make) => {
+  const { cache, path } = await filledCache();
+  renameSync(path, `${path}.moved`);
+  make(path);
+  expect(await cache.get(key)).toBeUndefined();
+  await cache.set(key, entry);
+  expect(await cache.get(key)).toEqual(entry);
 });

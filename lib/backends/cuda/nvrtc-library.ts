@@ -1,6 +1,7 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { delimiter, dirname, isAbsolute, join } from 'node:path';
+import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import type { NvrtcCalls, NvrtcLibrary } from '../../addon/nvrtc.js';
+import { folderHint, libraryVariable } from '../../base/environment.js';
 import { OffloadError } from '../../base/errors.js';
 import { architectureOf, cudaMajor, cudaVersionName, type ImageTarget } from '../../compile/architecture.js';
 
@@ -41,8 +42,7 @@ function absolute(...folders: (string | undefined)[]): string[] {
 }
 
 function chosenRoots(): string[] {
-  const { CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = process.env;
-  return absolute(CUDA_HOME, CUDA_PATH, CONDA_PREFIX);
+  return absolute(...['CUDA_HOME', 'CUDA_PATH', 'CONDA_PREFIX'].map(folderHint));
 }
 
 async function systemRoots(): Promise<string[]> {
@@ -60,12 +60,11 @@ async function pipFolders(prefix: string): Promise<string[]> {
 
 /** The folders to search before the system's loader is asked, and those to search after. */
 async function libraryFolders(): Promise<{ before: string[]; after: string[] }> {
-  const { VIRTUAL_ENV, CONDA_PREFIX, HOME, PATH } = process.env;
+  const { HOME, PATH } = process.env;
   const inRoot = (root: string) => [join(root, 'lib64'), join(root, 'lib')];
   const onPath = absolute(...(PATH ?? '').split(delimiter)).map((bin) => dirname(bin));
   const prefixes = absolute(
-    VIRTUAL_ENV,
-    CONDA_PREFIX,
+    ...['VIRTUAL_ENV', 'CONDA_PREFIX'].map(folderHint),
     ...onPath,
     HOME && join(HOME, '.local'),
     '/usr/local',
@@ -140,7 +139,7 @@ export function headersRemedy(major: number): string {
 }
 
 async function openOverride(nvrtc: NvrtcCalls, override: string, best: number): Promise<NvrtcLibrary> {
-  const [inFolder] = byPreference(await librariesIn([override]), best);
+  const [inFolder] = byPreference(await librariesIn([resolve(override)]), best);
   const library = await nvrtc.open(inFolder?.file ?? override);
   if (!library.error) return library;
   throw new OffloadError(
@@ -207,7 +206,7 @@ async function describeToolkit(library: NvrtcLibrary): Promise<Toolkit> {
 /** Opens the NVRTC that suits the target best, and finds its headers. Rejects with `NO_COMPILER`. */
 export async function openToolkit(nvrtc: NvrtcCalls, target: ImageTarget): Promise<Toolkit> {
   const best = bestMajor(target);
-  const override = process.env.GPU_OFFLOAD_LIBNVRTC?.trim();
+  const override = libraryVariable('GPU_OFFLOAD_LIBNVRTC');
   const library = await (override ? openOverride(nvrtc, override, best) : search(nvrtc, best));
   if (library.major > cudaMajor(target.driverVersion)) {
     throw new OffloadError(

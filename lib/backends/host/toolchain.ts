@@ -1,10 +1,11 @@
 import { getSystemErrorName } from 'node:util';
 import type { HostCalls, ProgramOutcome } from '../../addon/host.js';
+import { fileFrom, unquoted } from '../../base/environment.js';
 import { OffloadError } from '../../base/errors.js';
 
 const REMEDY =
   'The host device compiles kernels with g++ 11 or clang++ 13, or later. Install one (apt-get install g++, ' +
-  'dnf install gcc-c++), or set CXX to its path.';
+  'dnf install gcc-c++), or set CXX to its path, in quotes if that has spaces.';
 
 /** The first versions that have the `retain` attribute. */
 const OLDEST = { gcc: 11, clang: 13 };
@@ -41,9 +42,10 @@ export async function runCompiler(
 }
 
 async function inspect(calls: HostCalls, setting: string): Promise<Toolchain> {
-  const command = splitCommand(setting);
-  const listMacros = (flags: string[]) =>
-    runCompiler(calls, [...command, ...flags, '-dM', '-E', '-x', 'c++', '/dev/null']);
+  const [program = '', ...flags] = splitCommand(setting);
+  const command = [fileFrom('CXX', program), ...flags];
+  const listMacros = (tuning: string[]) =>
+    runCompiler(calls, [...command, ...tuning, '-dM', '-E', '-x', 'c++', '/dev/null']);
   // Not every processor's compiler knows the flag.
   const tuned = await listMacros(['-march=native']);
   const { status, output } = tuned.status === 0 ? tuned : await listMacros([]);
@@ -70,7 +72,7 @@ const known = new Map<string, Promise<Toolchain>>();
 
 /** `CXX`, else `c++`. A failure is not kept, so that installing a compiler needs no restart. */
 export function findToolchain(calls: HostCalls): Promise<Toolchain> {
-  const setting = process.env.CXX?.trim() || 'c++';
+  const setting = unquoted(process.env.CXX) ? (process.env.CXX as string).trim() : 'c++';
   let toolchain = known.get(setting);
   if (!toolchain) {
     toolchain = inspect(calls, setting);
