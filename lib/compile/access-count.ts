@@ -1,7 +1,7 @@
 const LABEL_OR_BRANCH = /(?<![\w$])([\w$]+)\s*:(?!:)|\bbra(?:\.uni)?\s+([\w$]+)/g;
 const UNBOUNDED = /\b(?:call|brx|atom|red|cp|tex|tld4|suld|sust|sured|wmma|multimem|tensormap)\b/;
 /** A load or store with no state space can reach global memory too. */
-const ACCESS = /\b(?:ldu?|st)\b(?![\w.:]*\.(?:param|shared|const|local)\b)/g;
+const ACCESS = /\b(?:ldu?|st)\b(?![\w.:]{0,128}\.(?:param|shared|const|local)\b)/g;
 
 /**
  * The most loads and stores that one thread of a PTX kernel can make to global memory. Undefined if it has

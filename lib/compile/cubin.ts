@@ -1,7 +1,14 @@
 import type { ParameterLayout } from '../base/signature.js';
 import type { Architecture } from './architecture.js';
 import { type Elf, type ElfSection, type ElfSymbol, EM_CUDA, readElf, region } from './elf.js';
-import { type ImageContents, ImageFault, isSuppliedByDriver, MAX_PARAMETER_BYTES } from './image-contents.js';
+import {
+  checkLimit,
+  type ImageContents,
+  ImageFault,
+  isSuppliedByDriver,
+  MAX_PARAMETER_BYTES,
+} from './image-contents.js';
+import { INPUT_LIMITS } from './limits.js';
 
 const ET_REL = 1;
 const ET_EXEC = 2;
@@ -32,7 +39,8 @@ interface Attribute {
   readonly payload: Buffer;
 }
 
-function readAttributes({ name, bytes }: ElfSection): Attribute[] {
+/** `earlier` attributes have been read from the file's other sections. */
+function readAttributes({ name, bytes }: ElfSection, earlier: number): Attribute[] {
   const attributes: Attribute[] = [];
   const what = `an attribute in ${name}`;
   for (let offset = 0; offset < bytes.length; ) {
@@ -40,9 +48,22 @@ function readAttributes({ name, bytes }: ElfSection): Attribute[] {
     const value = header.readUInt16LE(2);
     const payload = region(bytes, offset + 4, header[0] === FORMAT_SIZED ? value : 0, what);
     attributes.push({ id: header.readUInt8(1), value, payload });
+    checkLimit(earlier + attributes.length, INPUT_LIMITS.records, 'attributes');
     offset += 4 + payload.length;
   }
   return attributes;
+}
+
+function attributesBySection({ sections }: Elf): Map<string, Attribute[]> {
+  const bySection = new Map<string, Attribute[]>();
+  let count = 0;
+  for (const section of sections) {
+    if (!section.name.startsWith('.nv.info') && section.name !== '.nv.compat') continue;
+    const attributes = readAttributes(section, count);
+    count += attributes.length;
+    bySection.set(section.name, attributes);
+  }
+  return bySection;
 }
 
 function readParameters(kernel: string, attributes: readonly Attribute[]): ParameterLayout[] {
@@ -96,11 +117,7 @@ export function readCubin(file: Buffer): Cubin {
   if (elf.type !== ET_REL && elf.type !== ET_EXEC) {
     throw new ImageFault(`its ELF type is ${elf.type}, neither executable nor relocatable`);
   }
-  const attributes = new Map(
-    elf.sections
-      .filter(({ name }) => name.startsWith('.nv.info') || name === '.nv.compat')
-      .map((section) => [section.name, readAttributes(section)]),
-  );
+  const attributes = attributesBySection(elf);
   const kernels = new Map<string, ParameterLayout[]>();
   const globals = new Map<string, number>();
   let toolkitVersion = 0;

@@ -1,4 +1,5 @@
-import { ImageFault } from './image-contents.js';
+import { checkLimit, ImageFault } from './image-contents.js';
+import { INPUT_LIMITS } from './limits.js';
 
 export const EM_CUDA = 190;
 
@@ -70,6 +71,7 @@ class ElfReader {
   readonly #file: Buffer;
   /** Regions may overlap, so a small file could otherwise ask for endless reading. */
   #budget: number;
+  #nameBytes = 0;
 
   constructor(file: Buffer) {
     this.#file = file;
@@ -117,6 +119,8 @@ class ElfReader {
     const end = table?.indexOf(0, offset) ?? -1;
     if (!table || end < 0) throw new ImageFault('it is damaged: a name lies outside its string table');
     this.#spend(end - offset);
+    this.#nameBytes += end - offset;
+    checkLimit(this.#nameBytes, INPUT_LIMITS.nameBytes, 'bytes of names');
     return table.toString('utf8', offset, end);
   }
 
@@ -152,6 +156,7 @@ class ElfReader {
     if (!table) return [];
     const { bytes } = table;
     if (bytes.length % SYMBOL_SIZE !== 0) throw new ImageFault('it is damaged: its last symbol is cut short');
+    checkLimit(bytes.length / SYMBOL_SIZE, INPUT_LIMITS.records, 'symbols');
     const symbols: ElfSymbol[] = [];
     for (let offset = 0; offset < bytes.length; offset += SYMBOL_SIZE) {
       const index = bytes.readUInt16LE(offset + 6);

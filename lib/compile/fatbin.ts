@@ -1,6 +1,7 @@
 import type { Architecture, PtxVersion } from './architecture.js';
 import { readUint64, region } from './elf.js';
-import { ImageFault } from './image-contents.js';
+import { checkLimit, ImageFault } from './image-contents.js';
+import { INPUT_LIMITS } from './limits.js';
 
 // NVIDIA does not document the format. These values are as fatbinary writes them.
 const FATBIN_MAGIC = 0xba55ed50;
@@ -10,9 +11,6 @@ const FLAGS_COMPRESSED = 0xf000;
 const FLAG_EXACT_ARCHITECTURE = 0x10_0000;
 const FLAG_FAMILY = 0x20_0000;
 const FORMATS: Readonly<Record<number, 'ptx' | 'cubin'>> = { 1: 'ptx', 2: 'cubin' };
-
-const MAX_ENTRIES = 4096;
-const MAX_EXPANDED_BYTES = 2 ** 32;
 
 export interface FatbinEntry {
   readonly format: 'ptx' | 'cubin';
@@ -44,9 +42,7 @@ function readEntry(entry: Buffer, headerSize: number): FatbinEntry | undefined {
   region(entry, entry.readUInt32LE(32), entry.readUInt32LE(36), 'the name of a fatbin entry');
   if (isCompressed) {
     region(payload, 0, entry.readUInt32LE(16), 'a compressed fatbin entry');
-    if (readUint64(entry, 56) > MAX_EXPANDED_BYTES) {
-      throw new ImageFault(`a fatbin entry would expand to more than ${MAX_EXPANDED_BYTES} bytes`);
-    }
+    checkLimit(readUint64(entry, 56), INPUT_LIMITS.imageBytes, 'bytes once expanded');
   }
   const format = FORMATS[entry.readUInt16LE(0)];
   if (!format) return undefined;
@@ -70,7 +66,7 @@ export function readFatbin(file: Buffer): FatbinEntry[] {
   const body = region(file, start, readUint64(header, 8), 'the fatbin');
   const entries: FatbinEntry[] = [];
   for (let offset = 0, count = 1; offset < body.length; count++) {
-    if (count > MAX_ENTRIES) throw new ImageFault(`it has more than ${MAX_ENTRIES} fatbin entries`);
+    checkLimit(count, INPUT_LIMITS.embeddedImages, 'fatbin entries');
     const what = `fatbin entry ${count}`;
     const fields = region(body, offset, ENTRY_HEADER_SIZE, what);
     const headerSize = fields.readUInt32LE(4);

@@ -1,7 +1,9 @@
+import { OffloadError } from '../base/errors.js';
 import type { ParameterLayout } from '../base/signature.js';
+import { INPUT_LIMITS } from './limits.js';
+import { MAX_LINE_LENGTH } from './log-summary.js';
 
-/** The most that any CUDA device takes. */
-export const MAX_PARAMETER_BYTES = 32_764;
+export const MAX_PARAMETER_BYTES = INPUT_LIMITS.parameterBytes;
 
 /** What the PTX and cubin readers find, by symbol. */
 export interface ImageContents {
@@ -11,8 +13,31 @@ export interface ImageContents {
   readonly needsLink: boolean;
 }
 
-/** Why an image is refused, as a clause. `checkImage` adds the image's name. */
-export class ImageFault extends Error {}
+/** Why an image is refused, as a clause. It may quote a name of any length, and so is cut. */
+export class ImageFault extends Error {
+  constructor(clause: string) {
+    super(clause.length > MAX_LINE_LENGTH ? `${clause.slice(0, MAX_LINE_LENGTH)}...` : clause);
+  }
+}
+
+/** Runs a reader, and turns its refusal into `INVALID_IMAGE` with the image's name. */
+export function readingImage<T>(label: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof ImageFault)) throw error;
+    throw new OffloadError('INVALID_IMAGE', `Cannot load ${label}: ${error.message}`);
+  }
+}
+
+export function checkLimit(count: number, limit: number, what: string): void {
+  if (count > limit) throw new ImageFault(`it has more than ${limit} ${what}, which is the limit`);
+}
+
+export function checkImageSize(bytes: number): void {
+  if (bytes === 0) throw new ImageFault('it is empty');
+  checkLimit(bytes, INPUT_LIMITS.imageBytes, 'bytes');
+}
 
 const DRIVER_FUNCTIONS = new Set(['vprintf', 'malloc', 'free', '__assertfail']);
 

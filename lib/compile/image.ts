@@ -1,4 +1,3 @@
-import { OffloadError } from '../base/errors.js';
 import type { GlobalLayout, KernelLayout } from '../base/signature.js';
 import {
   type Architecture,
@@ -15,14 +14,12 @@ import { type Cubin, readCubin } from './cubin.js';
 import { describeSymbol, withTypes } from './declared-type.js';
 import { isElf } from './elf.js';
 import { type FatbinEntry, isFatbin, readFatbin } from './fatbin.js';
-import { type ImageContents, ImageFault } from './image-contents.js';
+import { checkImageSize, type ImageContents, ImageFault, readingImage } from './image-contents.js';
 import { type Ptx, readPtx } from './ptx.js';
 import { asBuffer } from './source-text.js';
 
 export type { ImageTarget } from './architecture.js';
 export { describeSymbol } from './declared-type.js';
-
-const MAX_IMAGE_BYTES = 2 ** 30;
 
 /** String literals, function-local statics and the toolkit's own tables. Clang's lists of constructors are for the loader. */
 const COMPILER_VARIABLE =
@@ -84,12 +81,15 @@ function checkPtxVersion(version: PtxVersion, target: ImageTarget): void {
   );
 }
 
+function guessAtContents(bytes: Buffer): string {
+  if (bytes.includes('__global__')) return '; it looks like CUDA source, which compile() takes';
+  return bytes.includes(0) ? '; if it is PTX in UTF-16, save it as UTF-8' : '';
+}
+
 function checkPtx(bytes: Uint8Array, target: ImageTarget): Ptx {
   const ptx = readPtx(bytes, target);
   if (!ptx) {
-    const hint = asBuffer(bytes).includes('__global__')
-      ? '; it looks like CUDA source, which compile() takes'
-      : '';
+    const hint = guessAtContents(asBuffer(bytes));
     throw new ImageFault(`it is not PTX (which starts with .version), a cubin or a fatbin${hint}`);
   }
   if (!runsOn('ptx', ptx.architecture, target))
@@ -144,10 +144,7 @@ function checkFatbin(file: Buffer, target: ImageTarget): Layouts {
 }
 
 function check(bytes: Uint8Array, target: ImageTarget): CheckedImage {
-  if (bytes.length === 0) throw new ImageFault('it is empty');
-  if (bytes.length > MAX_IMAGE_BYTES) {
-    throw new ImageFault(`it has ${bytes.length} bytes; the limit is ${MAX_IMAGE_BYTES}`);
-  }
+  checkImageSize(bytes.length);
   const copy = new Uint8Array(bytes);
   const file = asBuffer(copy);
   if (isElf(file)) return { format: 'cubin', bytes: copy, ...layoutsOf(checkCubin(file, target)) };
@@ -161,10 +158,5 @@ function check(bytes: Uint8Array, target: ImageTarget): CheckedImage {
  * trusts every offset. Throws `INVALID_IMAGE`, naming the image by `label`.
  */
 export function checkImage(bytes: Uint8Array, target: ImageTarget, label: string): CheckedImage {
-  try {
-    return check(bytes, target);
-  } catch (error) {
-    if (!(error instanceof ImageFault)) throw error;
-    throw new OffloadError('INVALID_IMAGE', `Cannot load ${label}: ${error.message}`);
-  }
+  return readingImage(label, () => check(bytes, target));
 }

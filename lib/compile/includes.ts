@@ -1,18 +1,21 @@
-import { readFile, realpath, stat } from 'node:fs/promises';
+import { realpath } from 'node:fs/promises';
 import { dirname, isAbsolute, posix, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { OffloadError } from '../base/errors.js';
 import type { CompileRequest } from '../base/signature.js';
-import { decodeSource, directivesOnly, normalizeText } from './source-text.js';
+import { INPUT_LIMITS } from './limits.js';
+import { readRegularFile } from './regular-file.js';
+import { checkSourceSize, decodeSource, directivesOnly, normalizeText } from './source-text.js';
 
-const MAX_INCLUDED_FILES = 4096;
 const PACKAGE_HEADERS = new URL('../../include/', import.meta.url);
 
-const GAP = String.raw`(?:[ \t\f\v]|\\\n)*`;
+const GAP = String.raw`[ \t\f\v]*(?:\\\n[ \t\f\v]*){0,64}`;
+/** Escaping can triple a name. */
+const NAME_LENGTH = `{1,${3 * INPUT_LIMITS.pathLength}}`;
 /** A mention of a file; the group is missing where it is not spelled out, as in `#include MACRO`. */
 const FILE_MENTION = new RegExp(
-  String.raw`(?:^[ \t\f\v]*#${GAP}include\b|\b__has_include${GAP}\()${GAP}("[^"\n]+"|<[^>\n]+>)?`,
-  'gm',
+  String.raw`(?:(?<![^\n])[ \t\f\v]*#${GAP}include\b|\b__has_include${GAP}\()${GAP}("[^"\n]${NAME_LENGTH}"|<[^<>\n]${NAME_LENGTH}>)?`,
+  'g',
 );
 const UNTRACKABLE =
   /#[ \t]*(?:include_next|import|embed)\b|\b__(?:has_include_next|DATE__|TIME__|TIMESTAMP__)\b/;
@@ -59,6 +62,37 @@ export function splitIncludeFlags(flags: readonly string[]): { folders: string[]
   return { folders, others };
 }
 
+interface Mention {
+  /** With its quotes or brackets. Undefined where it is not spelled out. */
+  readonly spelling: string | undefined;
+  readonly end: number;
+}
+
+function* mentionsIn(directives: string): Generator<Mention> {
+  for (const { 0: whole, 1: spelling, index } of directives.matchAll(FILE_MENTION)) {
+    yield { spelling, end: index + whole.length };
+  }
+}
+
+function withNames(text: string, renamed: Iterable<readonly [Mention, string]>): string {
+  let result = '';
+  let position = 0;
+  for (const [{ spelling = '', end }, name] of renamed) {
+    result += `${text.slice(position, end - spelling.length)}"${name}"`;
+    position = end;
+  }
+  return result + text.slice(position);
+}
+
+/** Points the includes in a tree's text at the files that its headers were written to. */
+export function redirectIncludes(text: string, paths: ReadonlyMap<string, string>): string {
+  const redirected = [...mentionsIn(directivesOnly(text))].flatMap((mention) => {
+    const path = mention.spelling?.startsWith('"') ? paths.get(mention.spelling.slice(1, -1)) : undefined;
+    return path === undefined ? [] : [[mention, path] as const];
+  });
+  return withNames(text, redirected);
+}
+
 class IncludeResolver {
   readonly #request: IncludeRequest;
   /** Every header by real name. Iterating a Map also visits what is added meanwhile. */
@@ -66,11 +100,15 @@ class IncludeResolver {
   readonly #namesByPath = new Map<string, string | undefined>();
   readonly #realNames = new Map<string, string>();
   #isComplete = true;
+  #bytes = 0;
+  #directives = 0;
 
   constructor(request: IncludeRequest) {
     this.#request = request;
+    this.#spend(request.source.length);
     for (const [name, text] of Object.entries(request.headers)) {
-      this.#files.set(name, { name, text: normalizeText(text), folder: request.directory });
+      this.#spend(name.length + text.length);
+      this.#add({ name, text: normalizeText(text), folder: request.directory });
     }
   }
 
@@ -89,6 +127,22 @@ class IncludeResolver {
     };
   }
 
+  #spend(bytes: number): void {
+    this.#bytes += bytes;
+    checkSourceSize(this.#bytes, `${this.#request.fileName}, with its headers,`);
+  }
+
+  #checkCount(count: number, limit: number, what: string): void {
+    if (count <= limit) return;
+    throw new OffloadError('COMPILE_FAILED', `${this.#request.fileName} has more than ${limit} ${what}`);
+  }
+
+  #add(file: Includer): void {
+    this.#checkCount(this.#files.size + 1, INPUT_LIMITS.includedFiles, 'headers');
+    this.#checkCount(Buffer.byteLength(file.name), INPUT_LIMITS.pathLength, "bytes in a header's name");
+    this.#files.set(file.name, file);
+  }
+
   #escape(name: string): string {
     const escaped = name.replace(/[^ -~]+|["%\\]/g, (run) =>
       Buffer.from(run).toString('hex').replace(/../g, '%$&'),
@@ -101,20 +155,22 @@ class IncludeResolver {
   async #rewrite(file: Includer): Promise<string> {
     const directives = directivesOnly(file.text);
     if (UNTRACKABLE.test(directives)) this.#isComplete = false;
-    let result = '';
-    let position = 0;
-    for (const { 0: mention, 1: spelling, index } of directives.matchAll(FILE_MENTION)) {
-      if (spelling === undefined) {
-        this.#isComplete = false;
-        continue;
-      }
-      const name = await this.#find(spelling.slice(1, -1), spelling.startsWith('"'), file);
-      if (name === undefined) continue;
-      const end = index + mention.length;
-      result += `${file.text.slice(position, end - spelling.length)}"${this.#escape(name)}"`;
-      position = end;
+    const mentions: Mention[] = [];
+    for (const mention of mentionsIn(directives)) {
+      this.#checkCount(++this.#directives, INPUT_LIMITS.includeDirectives, 'include directives');
+      mentions.push(mention);
     }
-    return result + file.text.slice(position);
+    const renamed: [Mention, string][] = [];
+    for (const mention of mentions) {
+      const { spelling } = mention;
+      if (spelling === undefined) this.#isComplete = false;
+      const name = spelling && (await this.#find(spelling.slice(1, -1), spelling.startsWith('"'), file));
+      if (name === undefined) continue;
+      const escaped = this.#escape(name);
+      this.#spend(escaped.length);
+      renamed.push([mention, escaped]);
+    }
+    return withNames(file.text, renamed);
   }
 
   async #find(spelled: string, isQuoted: boolean, includer: Includer): Promise<string | undefined> {
@@ -148,30 +204,25 @@ class IncludeResolver {
   /** Files go by their real path, so that `#pragma once` sees one file under all its spellings. */
   async #read(path: string): Promise<string | undefined> {
     let name: string;
-    let bytes: Uint8Array;
+    let bytes: Uint8Array | undefined;
     try {
       name = await realpath(path);
       if (this.#files.has(name)) return name;
-      if (!(await stat(name)).isFile()) return undefined;
-      bytes = await readFile(name);
+      bytes = await readRegularFile(name, (size) => this.#spend(size));
     } catch (error) {
+      if (error instanceof OffloadError) throw error;
       const { code } = error as NodeJS.ErrnoException;
       if (code !== 'ENOENT' && code !== 'ENOTDIR') this.#isComplete = false;
       return undefined;
     }
-    if (this.#files.size >= MAX_INCLUDED_FILES) {
-      throw new OffloadError(
-        'COMPILE_FAILED',
-        `${this.#request.fileName} includes more than ${MAX_INCLUDED_FILES} files`,
-      );
-    }
-    this.#files.set(name, { name, text: decodeSource(bytes, name), folder: dirname(path) });
+    if (!bytes) return undefined;
+    this.#add({ name, text: decodeSource(bytes, name), folder: dirname(path) });
     return name;
   }
 }
 
 /** Searches `headers`, then for quoted includes the includer's folder, then `includePaths`, then this package's own. */
-export function resolveIncludes(request: IncludeRequest): Promise<SourceTree> {
+export async function resolveIncludes(request: IncludeRequest): Promise<SourceTree> {
   return new IncludeResolver(request).resolve();
 }
 

@@ -12,5 +12,5 @@ export function summarizeErrors(
   const shown = errors.length > 0 ? errors.slice(0, ERRORS_SHOWN) : [...otherwise];
   if (errors.length > ERRORS_SHOWN)
     shown.push(`and ${errors.length - ERRORS_SHOWN} more in this error's log`);
-  return [lead, ...shown.map((line) => `  ${line}`)].join('\n');
+  return [lead, ...shown.map((line) => `  ${line.slice(0, MAX_LINE_LENGTH)}`)].join('\n');
 }

@@ -1,8 +1,6 @@
-/** A reader for the part of the Itanium C++ ABI's name mangling that kernels use. */
+// A reader for the part of the Itanium C++ ABI's name mangling that kernels use.
 
-const MAX_SYMBOL_LENGTH = 65_536;
-const MAX_TEXT_LENGTH = 16_384;
-const MAX_DEPTH = 128;
+import { INPUT_LIMITS } from './limits.js';
 
 /** A type or a template argument. */
 export interface Entity {
@@ -83,6 +81,7 @@ function listText(entities: readonly Entity[]): string {
   let text = '';
   for (const entity of entities) {
     if (entity.text !== '') text += text === '' ? entity.text : `, ${entity.text}`;
+    if (text.length > INPUT_LIMITS.demangledLength) throw new Unreadable();
   }
   return text;
 }
@@ -136,7 +135,7 @@ class Demangler {
   }
 
   #nested<T>(read: () => T): T {
-    this.#expect(++this.#nesting <= MAX_DEPTH);
+    this.#expect(++this.#nesting <= INPUT_LIMITS.nesting);
     const result = read();
     this.#nesting--;
     return result;
@@ -145,7 +144,9 @@ class Demangler {
   #make(kind: Entity['kind'], text: string, parts: readonly Entity[] = []): Entity {
     const depth = 1 + parts.reduce((deepest, part) => Math.max(deepest, part.depth), 0);
     this.#budget -= 1 + parts.length + (text.length >> 4);
-    this.#expect(this.#budget >= 0 && depth <= MAX_DEPTH && text.length <= MAX_TEXT_LENGTH);
+    this.#expect(
+      this.#budget >= 0 && depth <= INPUT_LIMITS.nesting && text.length <= INPUT_LIMITS.demangledLength,
+    );
     const isDependent = parts.some((part) => part.isDependent);
     const packLength = parts.find((part) => part.packLength !== undefined)?.packLength;
     return { kind, text, parts, depth, isDependent, packLength };
@@ -313,7 +314,7 @@ class Demangler {
 
 /** Undefined if the symbol is not mangled, or if even its name cannot be read. */
 export function demangle(symbol: string): Demangled | undefined {
-  if (!symbol.startsWith('_Z') || symbol.length > MAX_SYMBOL_LENGTH) return undefined;
+  if (!symbol.startsWith('_Z') || symbol.length > INPUT_LIMITS.mangledLength) return undefined;
   try {
     return new Demangler(symbol).read();
   } catch (error) {

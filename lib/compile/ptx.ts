@@ -1,10 +1,15 @@
 import type { ParameterLayout } from '../base/signature.js';
 import { mostAccesses } from './access-count.js';
 import { type Architecture, type ImageTarget, type PtxVersion, parseArchitecture } from './architecture.js';
-import { type ImageContents, ImageFault, isSuppliedByDriver, MAX_PARAMETER_BYTES } from './image-contents.js';
-import { codeOnly, decodeText } from './source-text.js';
-
-const MAX_PTX_BYTES = 256 * 2 ** 20;
+import {
+  checkLimit,
+  type ImageContents,
+  ImageFault,
+  isSuppliedByDriver,
+  MAX_PARAMETER_BYTES,
+} from './image-contents.js';
+import { INPUT_LIMITS } from './limits.js';
+import { codeOnly, countLineEnds, decodeText, replaceCharacters } from './source-text.js';
 
 export interface Ptx extends ImageContents {
   /** ASCII, with LF line ends. */
@@ -54,6 +59,12 @@ function* statements(code: string): Generator<Statement> {
   }
 }
 
+function countItems(list: string): number {
+  let count = 1;
+  for (let at = list.indexOf(','); at >= 0; at = list.indexOf(',', at + 1)) count++;
+  return count;
+}
+
 function typeSize(directive: string): number | undefined {
   if (/^\.(?:tex|sampler|surf)ref$/.test(directive)) return 8;
   const match = /^\.(?:bf|[bsuf])(8|16|32|64|128)(x2)?$/.exec(directive);
@@ -62,6 +73,7 @@ function typeSize(directive: string): number | undefined {
 
 /** Reads `.align 8 .b8 a[16], b`. An array without a length has `unsizedLength` elements. */
 function readVariables(declaration: string, unsizedLength: number): Variable[] {
+  checkLimit(declaration.length, INPUT_LIMITS.declarationBytes, 'bytes in one declaration');
   const tokens = declaration.match(/\.\w+(?:::\w+)?|[\w$%]+|[[\]]/g) ?? [];
   const variables: Variable[] = [];
   let scalarSize: number | undefined;
@@ -111,6 +123,7 @@ function readParameters(kernel: string, rest: string, target: ImageTarget): Para
   if (list.trim() === '') return [];
   const base = parameterBase(target);
   let end = 0;
+  checkLimit(countItems(list), MAX_PARAMETER_BYTES, 'parameters in one kernel');
   return list.split(',').map((declaration) => {
     const { size, alignment } = readVariables(declaration, Number.NaN)[0] as Variable;
     const offset = Math.ceil((base + end) / alignment) * alignment - base;
@@ -127,6 +140,11 @@ function readContents(code: string, target: ImageTarget): ImageContents {
   const globals = new Map<string, number>();
   const external = new Set<string>();
   const defined = new Set<string>();
+  let declarations = 0;
+  const count = (more: number) => {
+    declarations += more;
+    checkLimit(declarations, INPUT_LIMITS.records, 'declarations');
+  };
   for (const { head, body } of statements(code)) {
     const keyword = /\.(entry|func|global|const)\b/.exec(head);
     if (!keyword) continue;
@@ -135,8 +153,9 @@ function readContents(code: string, target: ImageTarget): ImageContents {
     const rest = head.slice(keyword.index + keyword[0].length);
     if (keyword[1] === 'global' || keyword[1] === 'const') {
       const declaration = rest.split('=', 1)[0] as string;
-      const unsizedLength = declaration.includes('[]') ? (body?.split(',').length ?? 0) : 0;
+      const unsizedLength = body !== undefined && declaration.includes('[]') ? countItems(body) : 0;
       for (const { name, size } of readVariables(declaration.replace(/\(.{0,80}\)/, ' '), unsizedLength)) {
+        count(1);
         symbols.add(name);
         if (!isExternal) globals.set(name, size);
       }
@@ -148,9 +167,12 @@ function readContents(code: string, target: ImageTarget): ImageContents {
     );
     if (!named) throw new ImageFault(`its PTX has a .${keyword[1]} without a name`);
     const name = named[1] as string;
+    count(1);
     symbols.add(name);
     if (keyword[1] === 'entry' && !isExternal) {
-      kernels.set(name, readParameters(name, rest.slice(named[0].length), target));
+      const parameters = readParameters(name, rest.slice(named[0].length), target);
+      count(parameters.length);
+      kernels.set(name, parameters);
     }
   }
   const needsLink = [...external].some((symbol) => !defined.has(symbol) && !isSuppliedByDriver(symbol));
@@ -159,9 +181,7 @@ function readContents(code: string, target: ImageTarget): ImageContents {
 
 /** Reads the declarations of a PTX module; instructions are left to the driver. Undefined if it is not PTX. */
 export function readPtx(bytes: Uint8Array, target: ImageTarget): Ptx | undefined {
-  if (bytes.length > MAX_PTX_BYTES) {
-    throw new ImageFault(`it has ${bytes.length} bytes; the limit for PTX is ${MAX_PTX_BYTES}`);
-  }
+  checkLimit(bytes.length, INPUT_LIMITS.ptxBytes, 'bytes of text');
   const text = decodeText(bytes);
   if (text === undefined) return undefined;
   const code = codeOnly(text);
@@ -170,7 +190,7 @@ export function readPtx(bytes: Uint8Array, target: ImageTarget): Ptx | undefined
 
   const stray = code.search(/[^\t-\r -~]/);
   if (stray >= 0) {
-    const line = code.slice(0, stray).split('\n').length;
+    const line = 1 + countLineEnds(code, 0, stray);
     const point = code.charCodeAt(stray).toString(16).toUpperCase().padStart(4, '0');
     throw new ImageFault(`line ${line} of its PTX has the character U+${point} outside a comment`);
   }
@@ -181,18 +201,23 @@ export function readPtx(bytes: Uint8Array, target: ImageTarget): Ptx | undefined
   return {
     ...readContents(code, target),
     // ptxas stops at any other character, even in a comment or a file name.
-    text: text.replace(/[^\t-\r -~]/g, '?'),
+    text: replaceCharacters(text, /[^\t-\r -~]/g, '?'),
     version: { major: Number(version[1]), minor: Number(version[2]) },
     architecture,
   };
 }
 
-/** By kernel symbol, for PTX that a compiler has just made. */
+/** By kernel symbol, for PTX that a compiler has just made. The counts are hints, so it may give none. */
 export function countAccesses(ptx: Uint8Array): Map<string, number | undefined> {
   const counts = new Map<string, number | undefined>();
-  for (const { head, body } of statements(codeOnly(decodeText(ptx) ?? ''))) {
-    const symbol = /\.entry\s+([\w$%]+)/.exec(head)?.[1];
-    if (symbol && body !== undefined) counts.set(symbol, mostAccesses(body));
+  try {
+    for (const { head, body } of statements(codeOnly(decodeText(ptx) ?? ''))) {
+      const symbol = /\.entry\s+([\w$%]+)/.exec(head)?.[1];
+      if (symbol && body !== undefined) counts.set(symbol, mostAccesses(body));
+    }
+    return counts;
+  } catch (error) {
+    if (error instanceof ImageFault) return new Map();
+    throw error;
   }
-  return counts;
 }

@@ -1,58 +1,79 @@
 import { isUtf8 } from 'node:buffer';
 import { OffloadError } from '../base/errors.js';
+import { INPUT_LIMITS } from './limits.js';
 
-const MAX_SOURCE_BYTES = 64 * 2 ** 20;
+const LINE_FEED = 0x0a;
+const SPACE = 0x20;
+const SLICE_LENGTH = 2 ** 20;
 
 /** A `Buffer` over the same memory. */
 export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
 
+/** V8 keeps a list of a replacement's pieces, which for a whole large text can exhaust its heap. */
+export function replaceCharacters(text: string, characters: RegExp, replacement: string): string {
+  let result = '';
+  for (let start = 0; start < text.length; ) {
+    let end = start + SLICE_LENGTH;
+    if (text[end] === '\n') end++;
+    result += text.slice(start, end).replace(characters, replacement);
+    start = end;
+  }
+  return result;
+}
+
 /** Drops a byte-order mark and turns every kind of line end into LF. */
 export function normalizeText(text: string): string {
-  return (text.startsWith('\ufeff') ? text.slice(1) : text).replace(/\r\n?/g, '\n');
+  return replaceCharacters(text.startsWith('\ufeff') ? text.slice(1) : text, /\r\n?/g, '\n');
 }
 
-function decodeCharacters(bytes: Buffer): string {
-  const [first, second] = bytes;
-  if (bytes.length % 2 === 0) {
-    // Code starts with an ASCII character, so a zero in the first pair gives away unmarked UTF-16.
-    if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0))
-      return bytes.toString('utf16le');
-    if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) {
-      return Buffer.from(bytes).swap16().toString('utf16le');
-    }
-  }
-  // Legacy code pages differ only outside ASCII, which in code means comments.
-  const hasUtf8Mark = first === 0xef && second === 0xbb;
-  return bytes.toString(hasUtf8Mark || isUtf8(bytes) ? 'utf8' : 'latin1');
+/** How many lines end in `text` between two offsets. */
+export function countLineEnds(text: string, start: number, end: number): number {
+  let count = 0;
+  for (let index = start; index < end; index++) if (text.charCodeAt(index) === LINE_FEED) count++;
+  return count;
 }
 
-/** Text from UTF-8, UTF-16 or Latin-1, without trailing NULs. Undefined if the bytes are none of these. */
+/** UTF-8 text, with U+FFFD for other bytes, and without trailing NULs. Undefined if it has other NULs. */
 export function decodeText(bytes: Uint8Array): string | undefined {
-  const text = decodeCharacters(asBuffer(bytes));
-  let end = text.length;
-  while (end > 0 && text.charCodeAt(end - 1) === 0) end--;
-  const trimmed = text.slice(0, end);
-  return trimmed.includes('\0') ? undefined : normalizeText(trimmed);
+  const content = bytes.subarray(0, bytes.findLastIndex((byte) => byte !== 0) + 1);
+  return asBuffer(content).includes(0) ? undefined : normalizeText(new TextDecoder().decode(content));
 }
 
-/** The text of a source file, however its editor saved it. */
+export function checkSourceSize(bytes: number, label: string): void {
+  if (bytes <= INPUT_LIMITS.sourceBytes) return;
+  throw new OffloadError(
+    'COMPILE_FAILED',
+    `${label} has ${bytes} bytes; the limit for source text is ${INPUT_LIMITS.sourceBytes}`,
+  );
+}
+
+/**
+ * Where bytes that were not UTF-8 would change the program, or -1. In a comment they do not, unless a
+ * character's second byte reads as a backslash, as in Shift JIS, and so swallows the next line.
+ */
+function findMisread(text: string): number {
+  const inCode = blankNonCode(text, (isComment) => isComment, true).indexOf('\ufffd');
+  return inCode >= 0 ? inCode : text.indexOf('\ufffd\\\n');
+}
+
+/** The text of a source file. */
 export function decodeSource(bytes: Uint8Array, label: string): string {
-  if (bytes.length > MAX_SOURCE_BYTES) {
-    throw new OffloadError(
-      'COMPILE_FAILED',
-      `${label} has ${bytes.length} bytes; the limit for a source file is ${MAX_SOURCE_BYTES}`,
-    );
-  }
+  checkSourceSize(bytes.length, label);
   const text = decodeText(bytes);
   if (text === undefined) {
     throw new OffloadError(
       'COMPILE_FAILED',
-      `${label} is not source text: it holds NUL characters. Save it as UTF-8, or use load() for a compiled image`,
+      `${label} holds NUL bytes, as UTF-16 and binary files do. Save it as UTF-8, or use load() for a compiled image`,
     );
   }
-  return text;
+  const misread = isUtf8(bytes) ? -1 : findMisread(text);
+  if (misread < 0) return text;
+  throw new OffloadError(
+    'COMPILE_FAILED',
+    `${label}:${1 + countLineEnds(text, 0, misread)}: a character is in another encoding. Save the file as UTF-8`,
+  );
 }
 
 function after(text: string, closer: string, from: number): number {
@@ -71,11 +92,17 @@ function endInLine(text: string, from: number, quote: string | undefined): numbe
   return text.length;
 }
 
-function rewriteNonCode(text: string, rewrite: (span: string, isComment: boolean) => string): string {
+/** Turns the chosen comments and literals into spaces. Offsets stay. */
+function blankNonCode(
+  text: string,
+  isChosen: (isComment: boolean, span: string) => boolean,
+  keepsLines: boolean,
+): string {
+  const units = new Uint16Array(text.length);
+  const bytes = Buffer.from(units.buffer);
+  bytes.write(text, 'utf16le');
   // The look-behind leaves digit separators, as in 1'000, alone.
   const openers = /\/[/*]|\b(?:u8|[uUL])?R"([^\s()\\]{0,16})\(|"|'(?<!\b\d[\w']{0,64}')/g;
-  let result = '';
-  let position = 0;
   for (let match = openers.exec(text); match; match = openers.exec(text)) {
     const [opener, rawDelimiter] = match;
     const from = openers.lastIndex;
@@ -83,20 +110,21 @@ function rewriteNonCode(text: string, rewrite: (span: string, isComment: boolean
     if (opener === '/*') end = after(text, '*/', from);
     else if (rawDelimiter !== undefined) end = after(text, `)${rawDelimiter}"`, from);
     else end = endInLine(text, from, opener === '//' ? undefined : opener);
-    result += text.slice(position, match.index) + rewrite(text.slice(match.index, end), opener[0] === '/');
-    position = openers.lastIndex = end;
+    openers.lastIndex = end;
+    if (!isChosen(opener[0] === '/', text.slice(match.index, end))) continue;
+    for (let index = match.index; index < end; index++) {
+      if (!keepsLines || units[index] !== LINE_FEED) units[index] = SPACE;
+    }
   }
-  return result + text.slice(position);
+  return bytes.toString('utf16le');
 }
 
 /** What the preprocessor looks for directives in: comments and multi-line literals become spaces; offsets stay. */
 export function directivesOnly(text: string): string {
-  return rewriteNonCode(text, (span, isComment) =>
-    isComment || span.includes('\n') ? ' '.repeat(span.length) : span,
-  );
+  return blankNonCode(text, (isComment, span) => isComment || span.includes('\n'), false);
 }
 
-/** Comments and literals become spaces; line numbers stay. Serves C, C++ and PTX. */
+/** Comments and literals become spaces; offsets and line numbers stay. Serves C, C++ and PTX. */
 export function codeOnly(text: string): string {
-  return rewriteNonCode(text, (span) => span.replace(/[^\n]+/g, ' '));
+  return blankNonCode(text, () => true, true);
 }

@@ -1,6 +1,5 @@
 // What `compile` and `load` are given, checked and read into the form that backends take.
 
-import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isAnyArrayBuffer } from 'node:util/types';
@@ -8,7 +7,9 @@ import type { Image } from '../base/backend.js';
 import { checkAttached, checkOptions, checkRecord, checkText, wrongType } from '../base/check.js';
 import { OffloadError } from '../base/errors.js';
 import type { CompileRequest } from '../base/signature.js';
-import { decodeSource } from '../compile/source-text.js';
+import { checkImageSize, readingImage } from '../compile/image-contents.js';
+import { readRegularFile } from '../compile/regular-file.js';
+import { checkSourceSize, decodeSource } from '../compile/source-text.js';
 
 export interface CompileOptions {
   /** Macros. `true` and `false` become 1 and 0. */
@@ -35,14 +36,19 @@ export function checkPath(what: string, value: unknown): string {
   return resolve(checkText(what, value));
 }
 
-async function readUrl(what: string, url: URL): Promise<{ path: string; bytes: Uint8Array }> {
+async function readUrl(
+  what: string,
+  url: URL,
+  checkSize: (bytes: number, path: string) => void,
+): Promise<{ path: string; bytes: Uint8Array }> {
   if (url.protocol !== 'file:') throw wrongType(what, 'a file: URL', url.href);
   const path = fileURLToPath(url);
-  try {
-    return { path, bytes: await readFile(path) };
-  } catch (cause) {
-    throw new OffloadError('NOT_FOUND', `Cannot read ${path}: ${(cause as Error).message}`, { cause });
-  }
+  const bytes = await readRegularFile(path, (size) => checkSize(size, path)).catch((cause: Error) => {
+    if (cause instanceof OffloadError) throw cause;
+    throw new OffloadError('NOT_FOUND', `Cannot read ${path}: ${cause.message}`, { cause });
+  });
+  if (!bytes) throw new OffloadError('NOT_FOUND', `Cannot read ${path}: it is a folder, a device or a pipe`);
+  return { path, bytes };
 }
 
 function listOf(what: string, list: unknown, check: (what: string, item: unknown) => string): string[] {
@@ -88,11 +94,12 @@ export async function compileRequest(
   };
   const what = 'The source given to compile()';
   if (source instanceof URL) {
-    const { path, bytes } = await readUrl(what, source);
+    const { path, bytes } = await readUrl(what, source, checkSourceSize);
     return { ...settings, source: decodeSource(bytes, path), fileName: path, directory: dirname(path) };
   }
   if (typeof source !== 'string') throw wrongType(what, 'source text or a file: URL', source);
-  if (/^[^\n;{}#]+\.(cu|cuh|cl|cpp)$/.test(source))
+  checkSourceSize(source.length, 'The source');
+  if (/^[^\n;{}#]+\.(cu|cuh|cl|cpp)$/i.test(source.trim()))
     throw wrongType(what, `source text (${FILE_HINT})`, source);
   return { ...settings, source: checkText(what, source), fileName: 'source.cu', directory: undefined };
 }
@@ -100,7 +107,9 @@ export async function compileRequest(
 export async function readImage(source: unknown, label: string): Promise<Image> {
   const what = 'An image given to load()';
   if (source instanceof URL) {
-    const { path, bytes } = await readUrl(what, source);
+    const { path, bytes } = await readUrl(what, source, (size, file) =>
+      readingImage(file, () => checkImageSize(size)),
+    );
     return { bytes, label: path };
   }
   if (!ArrayBuffer.isView(source) && !isAnyArrayBuffer(source)) {

@@ -3,7 +3,8 @@
 import { architectureName, architectureOf, type ImageTarget, runsOn } from '../compile/architecture.js';
 import { readUint64, region } from '../compile/elf.js';
 import { chooseEntry, describeSymbol } from '../compile/image.js';
-import { ImageFault } from '../compile/image-contents.js';
+import { checkLimit, ImageFault } from '../compile/image-contents.js';
+import { INPUT_LIMITS } from '../compile/limits.js';
 import type { ClangRegion, Contents, KernelEnvironment } from './contents.js';
 import { type DeviceCode, readDeviceCode } from './device-code.js';
 import type { ExecutionMode } from './geometry.js';
@@ -15,7 +16,7 @@ const CONTAINER_ENTRY_SIZE = 40;
 const CONTAINER_ALIGNMENT = 8;
 const HOST_ENTRY_SIZE = 32;
 const KERNEL_ENVIRONMENT_SIZE = 28;
-const LARGEST_REDUCTION_BYTES = 2 ** 30;
+const LONGEST_TRIPLE = 256;
 
 /** Two ids of the source file, the function, the line, and a count if the line has several regions. */
 const REGION_SYMBOL = /^__omp_offloading_[\da-f]+_[\da-f]+_(.+)_l(\d+)(?:_\d+)?$/;
@@ -31,15 +32,16 @@ interface Container {
 }
 
 function readContainer(container: Buffer): Container {
-  const text = (offset: number) =>
-    container.toString('utf8', offset, Math.max(0, container.indexOf(0, offset)));
   const entry = region(container, readUint64(container, 16), CONTAINER_ENTRY_SIZE, 'an offload entry');
   const strings = region(container, readUint64(entry, 8), 16 * readUint64(entry, 16), 'a table of strings');
   let triple = 'an unnamed target';
   for (let at = 0; at < strings.length; at += 16) {
     const isTriple = region(container, readUint64(strings, at), 7, 'a key').toString() === 'triple\0';
     if (!isTriple) continue;
-    triple = text(Math.min(readUint64(strings, at + 8), container.length));
+    triple = container
+      .subarray(readUint64(strings, at + 8))
+      .toString('utf8', 0, LONGEST_TRIPLE)
+      .split('\0', 1)[0] as string;
     break;
   }
   return { triple, image: region(container, readUint64(entry, 24), readUint64(entry, 32), 'a device image') };
@@ -59,6 +61,7 @@ function readContainers(section: Buffer): Container[] {
       throw new ImageFault('it is damaged: its .llvm.offloading section holds no offload container');
     }
     if (version !== 1) throw new ImageFault(`its offload container has version ${version}; 1 is supported`);
+    checkLimit(containers.length + 1, INPUT_LIMITS.embeddedImages, 'offload containers');
     containers.push(readContainer(region(section, at, size, 'an offload container')));
     at += Math.ceil(size / CONTAINER_ALIGNMENT) * CONTAINER_ALIGNMENT;
   }
@@ -95,7 +98,7 @@ function readEnvironment(symbol: string, bytes: Buffer): KernelEnvironment {
   const field = (offset: number) => bytes.readInt32LE(offset);
   const limit = (offset: number) => (field(offset) > 0 ? field(offset) : Infinity);
   const reductionBytes = Math.max(0, field(20)) * Math.max(0, field(24));
-  if (reductionBytes > LARGEST_REDUCTION_BYTES) {
+  if (reductionBytes > INPUT_LIMITS.reductionBytes) {
     throw new ImageFault(`the region ${symbol} asks for a reduction buffer of ${reductionBytes} bytes`);
   }
   // A least team count of -1 marks a region without a teams construct.
@@ -145,7 +148,9 @@ export function readClangCode(code: DeviceCode): Contents {
 function readHostOrder(file: HostFile): string[] {
   const entries = file.section('omp_offloading_entries');
   if (!entries) return [];
-  return Array.from({ length: Math.floor(entries.bytes.length / HOST_ENTRY_SIZE) }, (_, index) =>
+  const length = Math.floor(entries.bytes.length / HOST_ENTRY_SIZE);
+  checkLimit(length, INPUT_LIMITS.records, 'offload entries');
+  return Array.from({ length }, (_, index) =>
     file.string(file.pointer(entries.address + index * HOST_ENTRY_SIZE + 8), 'the name of an offload entry'),
   );
 }

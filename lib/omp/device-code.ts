@@ -3,6 +3,7 @@ import type { Architecture, ImageTarget } from '../compile/architecture.js';
 import { readCubin } from '../compile/cubin.js';
 import { isElf, readElf, region } from '../compile/elf.js';
 import { readPtx } from '../compile/ptx.js';
+import { codeOnly } from '../compile/source-text.js';
 
 /** PTX or a cubin. */
 export interface DeviceCode {
@@ -34,13 +35,16 @@ const INITIALISED = /\.[bsu](8|16|32|64)\s+([\w$]+)(?:\[\d+\])?\s*=\s*\{?([^;}=]
 function fromPtx(bytes: Buffer, target: ImageTarget): DeviceCode | undefined {
   const ptx = readPtx(bytes, target);
   if (!ptx) return undefined;
-  const initialisers = new Map(Array.from(ptx.text.matchAll(INITIALISED), (match) => [match[2], match]));
+  const initialisers = new Map<string, { bits: string; list: string }>();
+  for (const [, bits = '', name = '', list = ''] of codeOnly(ptx.text).matchAll(INITIALISED)) {
+    if (ptx.globals.has(name)) initialisers.set(name, { bits, list });
+  }
   return {
     ...ptx,
     bytes,
     format: 'ptx',
     initialValue(name, length) {
-      const [, bits = '8', , list = ''] = initialisers.get(name) ?? [];
+      const { bits = '8', list = '' } = initialisers.get(name) ?? {};
       const size = Number(bits) / 8;
       const [value, word] = [Buffer.alloc(length), Buffer.alloc(8)];
       for (const [index, element] of list.split(',', Math.ceil(length / size)).entries()) {

@@ -3,7 +3,8 @@
 import type { Triple } from '../base/backend.js';
 import { readUint64 } from '../compile/elf.js';
 import { describeSymbol } from '../compile/image.js';
-import { ImageFault } from '../compile/image-contents.js';
+import { checkLimit, ImageFault } from '../compile/image-contents.js';
+import { INPUT_LIMITS } from '../compile/limits.js';
 import type { CompiledRegion, Contents } from './contents.js';
 import type { HostFile } from './host-file.js';
 
@@ -13,7 +14,8 @@ export const GCC_REGION_SYMBOL = /^(.+)\$_omp_fn\$\d+/;
 const DESCRIPTOR_SIZE = 48;
 /** Both an object, `{ text, size }`, and a kernel, `{ name, dimensions }`. */
 const RECORD_SIZE = 16;
-const MOST_OBJECTS = 4096;
+const PART_START = '\n// BEGIN ';
+const DEFINITION_MARK = 'FUNCTION DEF: ';
 const OBJECT_START = Buffer.from('// BEGIN PREAMBLE');
 const CONSTANT_SECTIONS = ['.data.rel.ro', '.rodata'];
 
@@ -24,7 +26,7 @@ function findDescriptor(file: HostFile): number | undefined {
     if (!CONSTANT_SECTIONS.includes(name)) continue;
     for (let at = (8 - (address % 8)) % 8; at + DESCRIPTOR_SIZE <= bytes.length; at += 8) {
       const count = readUint64(bytes, at + 8);
-      if (count < 1 || count > MOST_OBJECTS) continue;
+      if (count < 1 || count > INPUT_LIMITS.embeddedImages) continue;
       const text = file.from(file.pointer(file.pointer(address + at)));
       if (text.subarray(0, OBJECT_START.length).equals(OBJECT_START)) return address + at;
     }
@@ -34,6 +36,7 @@ function findDescriptor(file: HostFile): number | undefined {
 
 function readList(file: HostFile, field: number, what: string): { target: number; rest: Buffer }[] {
   const [start, length] = [file.pointer(field), file.bytes(field + 8, 4, what).readUInt32LE()];
+  checkLimit(length, INPUT_LIMITS.records, `entries in ${what}`);
   const list = file.bytes(start, length * RECORD_SIZE, what);
   return Array.from({ length }, (_, index) => ({
     target: file.pointer(start + index * RECORD_SIZE),
@@ -41,31 +44,35 @@ function readList(file: HostFile, field: number, what: string): { target: number
   }));
 }
 
+/** By the name of each function, whether it starts teams. */
+type Definitions = ReadonlyMap<string, boolean>;
+
 /** GCC's assembler puts a comment before each definition. */
-function definitionOf(objects: readonly Buffer[], name: string): Buffer | undefined {
+function readDefinitions(objects: readonly Buffer[]): Definitions {
+  const definitions = new Map<string, boolean>();
+  let parts = 0;
   for (const object of objects) {
-    const start = object.indexOf(`FUNCTION DEF: ${name}\n`);
-    if (start < 0) continue;
-    const end = object.indexOf('\n// BEGIN ', start);
-    return object.subarray(start, end < 0 ? undefined : end);
+    checkLimit(object.length, INPUT_LIMITS.ptxBytes, 'bytes in one PTX object');
+    for (let start = object.indexOf(PART_START); start >= 0; ) {
+      checkLimit(++parts, INPUT_LIMITS.records, 'declarations');
+      const end = object.indexOf(PART_START, start + 1);
+      const part = object.toString('utf8', start + 1, end < 0 ? undefined : end);
+      const name = part.split('\n', 1)[0]?.split(DEFINITION_MARK, 2)[1];
+      if (name && !definitions.has(name)) definitions.set(name, part.includes('GOMP_teams'));
+      start = end;
+    }
   }
-  return undefined;
+  return definitions;
 }
 
-function readRegion(objects: readonly Buffer[], symbol: string, dimensions: Buffer): CompiledRegion {
+function readRegion(definitions: Definitions, symbol: string, dimensions: Buffer): CompiledRegion {
   const { name } = describeSymbol(GCC_REGION_SYMBOL.exec(symbol)?.[1] ?? symbol);
   const info = { name, symbol, compiler: 'gcc' } as const;
   // An OpenMP kernel only sets up stacks, and leaves the region's code to this function.
-  const body = definitionOf(objects, `${symbol}$impl`);
-  if (body) {
-    return {
-      convention: 'gcc-openmp',
-      info: { ...info, model: 'openmp' },
-      hasTeams: body.includes('GOMP_teams'),
-    };
-  }
-  if (!definitionOf(objects, symbol))
-    throw new ImageFault(`it lists the region ${symbol}, but has no code for it`);
+  const hasTeams = definitions.get(`${symbol}$impl`);
+  if (hasTeams !== undefined)
+    return { convention: 'gcc-openmp', info: { ...info, model: 'openmp' }, hasTeams };
+  if (!definitions.has(symbol)) throw new ImageFault(`it lists the region ${symbol}, but has no code for it`);
   const compiled: Triple = [
     dimensions.readUInt16LE(0),
     dimensions.readUInt16LE(2),
@@ -81,8 +88,9 @@ export function readGccHost(file: HostFile): Contents | undefined {
   const objects = readList(file, descriptor, 'its list of PTX objects').map(({ target, rest }) =>
     file.bytes(target, readUint64(rest, 0), 'a PTX object'),
   );
+  const definitions = readDefinitions(objects);
   const regions = readList(file, descriptor + 32, 'its list of regions').map(({ target, rest }) =>
-    readRegion(objects, file.string(target, 'the name of a region'), rest),
+    readRegion(definitions, file.string(target, 'the name of a region'), rest),
   );
   return { objects, regions, hostOrder: regions.map(({ info }) => info.symbol) };
 }

@@ -1,5 +1,7 @@
 import { type Elf, type ElfSection, readUint64 } from '../compile/elf.js';
-import { ImageFault } from '../compile/image-contents.js';
+import { checkLimit, ImageFault } from '../compile/image-contents.js';
+import { INPUT_LIMITS } from '../compile/limits.js';
+import { lastUpTo } from '../compile/sorted.js';
 
 const SHT_RELA = 4;
 const RELOCATION_SIZE = 24;
@@ -8,18 +10,29 @@ const POINTER_SIZE = 8;
 /** An executable or shared library, read by the addresses that it would have if loaded at 0. */
 export class HostFile {
   readonly sections: readonly ElfSection[];
+  /** In order of address. */
   readonly #loaded: readonly ElfSection[];
   /** In position-independent code, a pointer's value is in its relocation and not in its own bytes. */
   readonly #relocated = new Map<number, number>();
+  /** Many pointers may lead to the same bytes, so a small file could otherwise ask for endless reading. */
+  #budget: number;
+  #nameBytes = 0;
 
   constructor({ sections }: Elf) {
     this.sections = sections;
-    this.#loaded = sections.filter(({ address, bytes }) => address > 0 && bytes.length > 0);
+    this.#loaded = sections
+      .filter(({ address, bytes }) => address > 0 && bytes.length > 0)
+      .sort((a, b) => a.address - b.address);
+    this.#budget = Math.min(
+      2 * this.#loaded.reduce((sum, { bytes }) => sum + bytes.length, 0),
+      INPUT_LIMITS.imageBytes,
+    );
     for (const { type, bytes } of this.#loaded) {
       if (type !== SHT_RELA) continue;
       for (let at = 0; at + RELOCATION_SIZE <= bytes.length; at += RELOCATION_SIZE) {
         const hasSymbol = bytes.readUInt32LE(at + 12) !== 0;
         if (!hasSymbol) this.#relocated.set(readUint64(bytes, at), readUint64(bytes, at + 16));
+        checkLimit(this.#relocated.size, INPUT_LIMITS.records, 'relocations');
       }
     }
   }
@@ -30,15 +43,15 @@ export class HostFile {
 
   /** From the address to the end of its section. Empty if the file holds nothing there. */
   from(address: number): Buffer {
-    const section = this.#loaded.find(
-      (it) => it.address <= address && address < it.address + it.bytes.length,
-    );
+    const section = lastUpTo(this.#loaded, (each) => each.address, address);
     return section ? section.bytes.subarray(address - section.address) : Buffer.alloc(0);
   }
 
   bytes(address: number, length: number, what: string): Buffer {
     const rest = this.from(address);
     if (rest.length < length) throw new ImageFault(`it is damaged: ${what} lies outside its sections`);
+    this.#budget -= length;
+    if (this.#budget < 0) throw new ImageFault('it is damaged: its names or images overlap many times over');
     return rest.subarray(0, length);
   }
 
@@ -51,9 +64,10 @@ export class HostFile {
   }
 
   string(address: number, what: string): string {
-    const rest = this.from(address);
-    const end = rest.indexOf(0);
-    if (end < 0) throw new ImageFault(`it is damaged: ${what} lies outside its sections`);
-    return rest.toString('utf8', 0, end);
+    const end = this.from(address).indexOf(0);
+    const name = this.bytes(address, end < 0 ? Infinity : end, what);
+    this.#nameBytes += name.length;
+    checkLimit(this.#nameBytes, INPUT_LIMITS.nameBytes, 'bytes of names');
+    return name.toString();
   }
 }

@@ -1,8 +1,7 @@
 import type { Image } from '../base/backend.js';
-import { OffloadError } from '../base/errors.js';
 import type { ImageTarget } from '../compile/architecture.js';
 import { EM_CUDA, isElf, readElf } from '../compile/elf.js';
-import { ImageFault } from '../compile/image-contents.js';
+import { checkImageSize, ImageFault, readingImage } from '../compile/image-contents.js';
 import { readClangCode, readClangHost } from './clang-image.js';
 import type { Contents } from './contents.js';
 import { readDeviceCode } from './device-code.js';
@@ -40,14 +39,11 @@ function readBare(file: Buffer, target: ImageTarget): Contents {
 
 /** Reads a compiler's output without running any of it. Throws `INVALID_IMAGE`. */
 export function readContents({ bytes, label }: Image, target: ImageTarget): Contents {
-  try {
-    if (bytes.length === 0) throw new ImageFault('it is empty');
+  return readingImage(label, () => {
+    checkImageSize(bytes.length);
     const file = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
     const contents = readHost(file, target) ?? readBare(file, target);
     if (contents.regions.length > 0) return contents;
     throw new ImageFault('it has no OpenMP or OpenACC region; gpu.load() takes plain kernels');
-  } catch (error) {
-    if (!(error instanceof ImageFault)) throw error;
-    throw new OffloadError('INVALID_IMAGE', `Cannot load ${label}: ${error.message}`);
-  }
+  });
 }

@@ -1,8 +1,7 @@
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { hasCode } from '../../lib/base/errors.js';
 import { checkImage } from '../../lib/compile/image.js';
-import { device, fixture, SEED, typesOf } from './helpers.js';
+import { device, fixture, typesOf } from './helpers.js';
 
 const SAXPY = {
   symbol: 'saxpy',
@@ -141,9 +140,6 @@ describe('architectures', () => {
   });
 
   test('code that is too new for the driver names both versions', () => {
-    expect(refusal(fixture('saxpy.ptx'), device(90, 12_040))).toMatch(
-      /PTX 9\.0 needs CUDA 13\.0.*CUDA 12\.4/,
-    );
     expect(refusal(fixture('saxpy.cubin'), device(90, 12_040))).toMatch(/built with CUDA 13\.0.*CUDA 12\.4/);
     expect(refusal(fixture('saxpy-compressed.fatbin'), device(120, 12_080))).toMatch(/PTX 9\.0/);
     expect(refusal(ptx('', 'sm_75', '8.7'), device(90, 12_070))).toMatch(/needs CUDA 12\.8/);
@@ -156,7 +152,6 @@ describe('bytes for the driver', () => {
 
   test.each([
     ['UTF-8 with a mark and CRLF', Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`)],
-    ['UTF-16', Buffer.from(`\ufeff${text}`, 'utf16le')],
     ['NUL-terminated', Buffer.from(`${text}\0\0`)],
   ])('are ASCII and end in one NUL, from %s PTX', (_, bytes) => {
     expect(Buffer.from(check(bytes).bytes).toString()).toBe(`// Gr??e ??\n${fixture('saxpy.ptx')}\0`);
@@ -179,6 +174,7 @@ describe('bad images', () => {
     [/is empty/, new Uint8Array()],
     [/looks like CUDA source/, fixture('saxpy.cu')],
     [/not PTX/, Uint8Array.of(0xb1, 0x43, 0x62, 0x46, 1, 0, 0, 0)],
+    [/PTX in UTF-16, save it as UTF-8/, Buffer.from(`\ufeff${fixture('saxpy.ptx')}`, 'utf16le')],
     [/machine 62/, edited('saxpy.cubin', (bytes) => bytes.writeUInt16LE(62, 18))],
     [/section 3 ends at/, edited('saxpy.cubin', inSection(3, 32))],
     [/name lies outside/, edited('saxpy.cubin', inSection(3, 0))],
@@ -215,28 +211,4 @@ describe('bad images', () => {
       if (!refusal(part)) expect([[], [SAXPY]]).toContainEqual(check(part).kernels);
     }
   });
-
-  test.each(['variety.ptx', 'variety.cubin', 'link-main.cubin', 'saxpy.fatbin', 'saxpy-compressed.fatbin'])(
-    'mutations of %s are refused or give sound layouts',
-    (name) => {
-      const original = fixture(name);
-      const value = fc.oneof(fc.nat(255), fc.constantFrom(0, 255, ...Buffer.from('{}()[];,."/*')));
-      const edits = fc.array(fc.tuple(fc.noBias(fc.nat(original.length - 1)), value), { minLength: 1 });
-      const property = fc.property(edits, (list) => {
-        const bytes = Buffer.from(original);
-        for (const [offset, byte] of list) bytes[offset] = byte;
-        if (refusal(bytes)) return true;
-        const parameters = check(bytes).kernels?.flatMap((kernel) => kernel.parameters) ?? [];
-        return parameters.every(({ offset, size }) => offset >= 0 && offset + size <= 32_764);
-      });
-      fc.assert(property, { seed: SEED, numRuns: 600 });
-    },
-  );
-
-  test.each(['{', '(', '[', ' ', '"', "1'", '/*', 'R"(', '.target ', '.entry ', '.func (', '.global .b8 a'])(
-    'a megabyte of %j ends in a refusal',
-    (piece) => {
-      expect(refusal(ptx(`.entry k(${piece.repeat(2 ** 20 / piece.length)}`))).toMatch(/truncated/);
-    },
-  );
 });

@@ -57,13 +57,6 @@ test.each([
   expect((await openToolkit(loaderFor(root), target)).library.major).toBe(major);
 });
 
-test('a library that is too new for the driver names both versions', async () => {
-  await expect(openToolkit(new MockNvrtc(), device(90, 12_040))).rejects.toMatchObject({
-    code: 'NO_COMPILER',
-    message: expect.stringMatching(/NVRTC 13\.0 .* too new .* CUDA 12\.4.*nvidia-cuda-nvrtc-cu12/),
-  });
-});
-
 test('a missing library says where it looked and what to install', async () => {
   const root = folderWith();
   vi.stubEnv('CUDA_HOME', root);

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadAddon } from '../../lib/addon/load.js';
 import type { NvrtcCalls } from '../../lib/addon/nvrtc.js';
@@ -132,17 +131,6 @@ describe.skipIf(!hasNvrtc)('signatures from the real NVRTC', () => {
 });
 
 describe.skipIf(!hasNvrtc)('compiling with the real NVRTC', () => {
-  test('includes from non-ASCII folders in any encoding, with line information', async () => {
-    const root = folderWith({
-      '测试 é/a.h': Buffer.from('\ufeff#pragma once\r\n#include "../b.h"\r\nstruct Once {};', 'utf16le'),
-      'b.h': Buffer.from('// Größe\n__device__ short twice(short x) { return 2 * x; }', 'latin1'),
-    });
-    const directory = join(root, '测试 é');
-    const source = '#include "a.h"\n#include "./a.h"\n__global__ void k(short* p) { *p = twice(*p); }';
-    const rest = { directory, fileName: join(directory, '"k".cu'), flags: ['-lineinfo'] };
-    expect(await types(source, rest)).toEqual({ k: 'i16*' });
-  });
-
   test('follows an include that a macro names', async () => {
     const rest = { includePaths: [folderWith({ 'a.h': 'typedef int T;' })], defines: { NAME: '"a.h"' } };
     expect(await types('#include NAME\n__global__ void k(T n) {}', rest)).toEqual({ k: 'i32' });

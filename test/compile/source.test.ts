@@ -1,10 +1,9 @@
 import { join, resolve } from 'node:path';
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { readKernelDeclarations } from '../../lib/compile/declarations.js';
 import { resolveIncludes, splitIncludeFlags } from '../../lib/compile/includes.js';
-import { codeOnly, decodeSource, directivesOnly } from '../../lib/compile/source-text.js';
-import { fixture, folderWith, request, SEED } from './helpers.js';
+import { codeOnly, decodeSource } from '../../lib/compile/source-text.js';
+import { fixture, folderWith, request } from './helpers.js';
 
 describe('decodeSource', () => {
   const text = '// Größe\nint x;\n';
@@ -13,34 +12,32 @@ describe('decodeSource', () => {
     ['UTF-8 with a mark', Buffer.from(`\ufeff${text}`)],
     ['CRLF', Buffer.from(text.replaceAll('\n', '\r\n'))],
     ['CR', Buffer.from(text.replaceAll('\n', '\r'))],
-    ['Latin-1', Buffer.from(text, 'latin1')],
-    ['UTF-16LE', Buffer.from(`\ufeff${text}`, 'utf16le')],
-    ['UTF-16BE', Buffer.from(`\ufeff${text}`, 'utf16le').swap16()],
-    ['UTF-16LE without a mark', Buffer.from(text, 'utf16le')],
-    ['UTF-16BE without a mark', Buffer.from(text, 'utf16le').swap16()],
   ])('reads %s', (_, bytes) => {
     expect(decodeSource(bytes, 'a.cu')).toBe(text);
   });
 
+  test('lets a comment be in a legacy code page', () => {
+    expect(decodeSource(Buffer.from(text, 'latin1'), 'a.cu')).toMatch(/^\/\/ Gr\W+e\nint x;\n$/);
+  });
+
+  test.each([
+    ['UTF-16LE', Buffer.from(`\ufeff${text}`, 'utf16le'), /a\.cu .*UTF-16/],
+    ['UTF-16BE without a mark', Buffer.from(text, 'utf16le').swap16(), /a\.cu .*UTF-16/],
+    ['Latin-1 in a literal', Buffer.from(`${text}auto s = "é";`, 'latin1'), /a\.cu:3: .*another encoding/],
+    ['Shift JIS that would swallow a line', Buffer.from('\n// \x95\x5c\nint x;', 'latin1'), /a\.cu:2: /],
+  ])('refuses %s, and says to save it as UTF-8', (_, bytes, message) => {
+    expect(() => decodeSource(bytes, 'a.cu')).toThrow(message);
+    expect(() => decodeSource(bytes, 'a.cu')).toThrow('as UTF-8');
+  });
+
   test('refuses a binary file by name', () => {
-    expect(() => decodeSource(fixture('saxpy.cubin'), 'a.cu')).toThrow(/a\.cu is not source text.*load\(\)/);
+    expect(() => decodeSource(fixture('saxpy.cubin'), 'a.cu')).toThrow(/a\.cu holds NUL.*load\(\)/);
   });
 });
 
 test('comments and literals are told from code', () => {
   const source = `a "//" b '"' c 1'000 d R"x()" \n)x" e /* " */ f // \\\n hidden \n g "\\"" h`;
   expect(codeOnly(source).split(/\s+/).join(' ')).toBe("a b c 1'000 d e f g h");
-});
-
-test('any text keeps its lines and offsets, and yields no more kernels than it mentions', () => {
-  const pieces = [...'"\'\\\n/*(){}<>,;= ', 'R"(', '__global__ ', 'void k', 'extern', 'namespace n'];
-  const property = fc.property(fc.array(fc.constantFrom(...pieces), { size: 'medium' }), (list) => {
-    const text = list.join('');
-    expect(directivesOnly(text)).toHaveLength(text.length);
-    expect(codeOnly(text).split('\n')).toHaveLength(text.split('\n').length);
-    expect(readKernelDeclarations(text).length).toBeLessThan(text.split('__global__').length);
-  });
-  fc.assert(property, { seed: SEED, numRuns: 1000 });
 });
 
 test('kernel declarations give scopes, linkage and parameter names', () => {

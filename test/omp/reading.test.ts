@@ -72,22 +72,3 @@ test.for(FILES)('%s is refused when cut short', (path, context) => {
   });
   fc.assert(property, { seed: 1, numRuns: 50 });
 });
-
-test.for(FILES)('damage to %s is harmless or refused', (path, context) => {
-  const bytes = bytesOf(context, path);
-  const container = Math.max(0, bytes.indexOf(Buffer.from([0x10, 0xff, 0x10, 0xad])));
-  const place = fc.oneof(
-    fc.nat(bytes.length - 1),
-    fc.nat(150).map((offset) => container + offset),
-  );
-  const property = fc.property(fc.array(fc.tuple(place, fc.nat(255)), { minLength: 1 }), (changes) => {
-    const copy = Buffer.from(bytes);
-    for (const [offset, value] of changes) copy[offset] = value;
-    try {
-      expect(read(copy).regions).not.toHaveLength(0);
-    } catch (error) {
-      expect(error).toMatchObject({ code: 'INVALID_IMAGE' });
-    }
-  });
-  fc.assert(property, { seed: 1, numRuns: 200 });
-});

@@ -1,8 +1,10 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { HostCalls, ProgramOutcome } from '../../addon/host.js';
+import { OffloadError } from '../../base/errors.js';
 import type { CompileRequest } from '../../base/signature.js';
 import { type CacheKey, cacheKey, DiskCache } from '../../compile/disk-cache.js';
+import { ImageFault } from '../../compile/image-contents.js';
 import { InFlight } from '../../compile/in-flight.js';
 import {
   resolveIncludes,
@@ -26,6 +28,8 @@ const FORMAT_VERSION = 1;
 const COMMON_OPTIONS = [
   ...['-std=c++17', '-nostdinc', '-fPIC', '-fvisibility=hidden', '-ftls-model=local-dynamic'],
   ...['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-stack-protector'],
+  // Kernels are listed from the object's machine code, which -flto in CXX would leave out.
+  '-fno-lto',
   // The prelude defines its own.
   ...['-fno-builtin-printf', '-fno-builtin-malloc', '-fno-builtin-free'],
   // What kernels written for nvcc take for granted.
@@ -65,17 +69,28 @@ async function prepare(request: CompileRequest, toolchain: Toolchain): Promise<J
   const includePaths = [...request.includePaths, ...folders];
   const source = [...preamble, normalizeText(request.source)].join('\n');
   const tree = await resolveIncludes({ ...request, source, includePaths });
-  const lines = tree.source.split('\n');
-  lines.splice(preamble.length, 0, `#line 1 "${tree.fileName}"`);
+  const lead = tree.source.split('\n', preamble.length).join('\n');
+  const located = `${lead}\n#line 1 "${tree.fileName}"${tree.source.slice(lead.length)}`;
   // The compiler is shown the user's folders only when it may need a file that is not in the tree.
   const userFolders = tree.isComplete ? [] : [request.directory ?? [], includePaths].flat();
   return {
     label: request.fileName,
     toolchain,
-    tree: { ...tree, source: lines.join('\n') },
+    tree: { ...tree, source: located },
     options: [...COMMON_OPTIONS, ...options, ...userFolders.map((folder) => `-I${folder}`)],
     instances: [...new Set(request.kernels)],
   };
+}
+
+async function readObject<T>(path: string, label: string, read: (object: Buffer) => T): Promise<T> {
+  const object = await readFile(path);
+  try {
+    return read(object);
+  } catch (error) {
+    if (!(error instanceof ImageFault)) throw error;
+    const message = `Cannot compile ${label}: the compiler's object file is unusable, as ${error.message}. Check CXX.`;
+    throw new OffloadError('COMPILE_FAILED', message);
+  }
 }
 
 /** Turns CUDA C++ into a shared library with exact kernel signatures, through a disk cache. */
@@ -125,7 +140,7 @@ export class HostCompiler {
       const [object, library] = [join(folder, 'module.o'), join(folder, 'module.so')];
       const listed = await this.#compileObject(job, folder, listingSource(instances), LISTING_OPTIONS);
       if (listed.status !== 0) throw compileError(listed.output, label);
-      const listing = readListing(await readFile(object), instances, label);
+      const listing = await readObject(object, label, (bytes) => readListing(bytes, instances, label));
 
       const entries = new Entries(listing, declarationsIn([tree.source, ...tree.headers.values()]));
       for (;;) {
@@ -133,7 +148,7 @@ export class HostCompiler {
         if (status === 0) break;
         if (!entries.dropUnreachable(output)) throw compileError(output, label);
       }
-      const contents = entries.read(await readFile(object));
+      const contents = await readObject(object, label, (bytes) => entries.read(bytes));
 
       const linked = await this.#run(job, folder, [object, '-o', library, ...LINK_OPTIONS]);
       if (linked.status !== 0) throw linkError(linked.output, label);

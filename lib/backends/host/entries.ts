@@ -4,6 +4,7 @@ import type { KernelLayout } from '../../base/signature.js';
 import type { KernelDeclaration } from '../../compile/declarations.js';
 import { describeSymbol, withTypes } from '../../compile/declared-type.js';
 import { readElf } from '../../compile/elf.js';
+import { ImageFault } from '../../compile/image-contents.js';
 import { demangle } from '../../compile/mangled.js';
 import { declarationsOf, PROBE_SOURCE, readProbe, sourceName, withNames } from '../../compile/probe.js';
 import { LIMITS } from './limits.js';
@@ -116,7 +117,10 @@ export class Entries {
     }
     const kernels = this.#entries.map((entry, index) => {
       const { symbol, name, staticSharedBytes } = entry;
-      const [bound = 0, ...places] = numbers.get(index) as number[];
+      const [bound, ...places] = numbers.get(index) ?? [];
+      if (bound === undefined || places.length % 2 !== 0 || !places.every((number) => number >= 0)) {
+        throw new ImageFault(`it does not give the layout of ${name}`);
+      }
       const sizes = places.splice(places.length / 2);
       const untyped = sizes.map((size, at) => ({ offset: places[at] as number, size }));
       // NVRTC cannot probe an overload, and a signature that picks one must do so on both devices.

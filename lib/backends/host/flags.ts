@@ -1,8 +1,9 @@
+import { describe } from '../../base/check.js';
 import { OffloadError } from '../../base/errors.js';
 
 /** Options with a value, which follows `=` or a space, or is the next flag. */
 const WITH_VALUE =
-  /^(?:-([DU])[=\s]*|--?(define-macro|undefine-macro|std|include|pre-include|fmad|arch|gpu-architecture|rdc|relocatable-device-code|maxrregcount|ftz|prec-div|prec-sqrt|dopt|Xptxas|ptxas-options|diag-(?:suppress|warn|error)|split-compile|Ofc|Ofast-compile)(?:[=\s]+|$))(.*)$/;
+  /^(?:-([DU])[=\s]*|--?(define-macro|undefine-macro|std|include|pre-include|fmad|arch|gpu-architecture|rdc|relocatable-device-code|maxrregcount|ftz|prec-div|prec-sqrt|dopt|Xptxas|ptxas-options|diag-(?:suppress|warn|error)|split-compile|Ofc|Ofast-compile)(?:[=\s]+|$))(.*)$/s;
 
 /** They tune code for a GPU, or allow what is done here anyway. */
 const IGNORED =
@@ -32,10 +33,10 @@ export function translateFlags(flags: readonly string[], label: string): Transla
     if (flag === '-w' || flag === '--disable-warnings') options.push('-w');
     else if (!IGNORED.test(flag)) {
       const match = WITH_VALUE.exec(flag);
-      if (!match) throw refuse(`the host device does not know the flag ${JSON.stringify(flag)}`);
+      if (!match) throw refuse(`the host device does not know the flag ${describe(flag)}`);
       const name = match[1] ?? match[2];
       const value = match[3] || flags[++index];
-      if (!value) throw refuse(`the flag ${flag} needs a value`);
+      if (!value) throw refuse(`the flag ${describe(flag)} needs a value`);
       if (name === 'D' || name === 'define-macro') directives.push(defineDirective(value));
       else if (name === 'U' || name === 'undefine-macro') directives.push(`#undef ${value}`);
       else if (name === 'include' || name === 'pre-include') directives.push(`#include "${value}"`);

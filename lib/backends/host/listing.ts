@@ -4,6 +4,7 @@ import { OffloadError } from '../../base/errors.js';
 import type { GlobalLayout } from '../../base/signature.js';
 import { describeSymbol } from '../../compile/declared-type.js';
 import { type Elf, type ElfSection, type ElfSymbol, readElf } from '../../compile/elf.js';
+import { ImageFault } from '../../compile/image-contents.js';
 
 const SHT_RELA = 4;
 const RELA_SIZE = 24;
@@ -55,10 +56,11 @@ function referencesBySection({ sections, symbols }: Elf): Map<ElfSection | undef
   const entries = sections
     .filter(({ type }) => type === SHT_RELA)
     .map(({ info, bytes }) => {
-      const targets = Array.from(
-        { length: bytes.length / RELA_SIZE },
-        (_, index) => symbols[bytes.readUInt32LE(index * RELA_SIZE + RELA_SYMBOL_OFFSET)] as ElfSymbol,
-      );
+      const targets = Array.from({ length: bytes.length / RELA_SIZE }, (_, index) => {
+        const target = symbols[bytes.readUInt32LE(index * RELA_SIZE + RELA_SYMBOL_OFFSET)];
+        if (!target) throw new ImageFault('a relocation names no symbol');
+        return target;
+      });
       return [sections[info], targets] as const;
     });
   return new Map(entries);

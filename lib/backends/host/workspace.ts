@@ -1,9 +1,8 @@
-import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { OffloadError } from '../../base/errors.js';
-import type { SourceTree } from '../../compile/includes.js';
+import { redirectIncludes, type SourceTree } from '../../compile/includes.js';
+import { withPrivateFolder } from '../../compile/private-folder.js';
 import { BUILT_IN_HEADERS } from '../../compile/standard-headers.js';
 
 export const HEADER_FOLDER = fileURLToPath(new URL('../../../native/host/include', import.meta.url));
@@ -22,8 +21,6 @@ const STANDARD_HEADERS = new Map([
   ...BUILT_IN_HEADERS,
   ...COVERED_HEADERS.map((name) => [name, ''] as const),
 ]);
-
-const MENTION = /((?:#[\s\\]*include|__has_include[\s\\]*\()(?:[\s\\]|\/\*.*?\*\/)*)"([^"\n]+)"/g;
 
 let headerTexts: Promise<string[]> | undefined;
 
@@ -47,10 +44,7 @@ export function builtInText(): Promise<string[]> {
 /** Files get numbers for names, so nothing that a user chose becomes a path. `#line` restores the real ones. */
 async function writeSources(folder: string, tree: SourceTree): Promise<void> {
   const paths = new Map([...tree.headers.keys()].map((name, index) => [name, `header-${index}.h`]));
-  const relocate = (text: string) =>
-    text.replace(MENTION, (whole, lead: string, name: string) =>
-      paths.has(name) ? `${lead}"${paths.get(name)}"` : whole,
-    );
+  const relocate = (text: string) => redirectIncludes(text, paths);
   await writeFile(join(folder, 'source.h'), `${relocate(tree.source)}\n`);
   for (const [name, text] of tree.headers) {
     await writeFile(join(folder, paths.get(name) as string), `#line 1 "${name}"\n${relocate(text)}\n`);
@@ -62,17 +56,9 @@ async function writeSources(folder: string, tree: SourceTree): Promise<void> {
 }
 
 /** Lends a private folder that holds the tree as `source.h`, and the standard headers in `standard`. */
-export async function withWorkspace<T>(tree: SourceTree, work: (folder: string) => Promise<T>): Promise<T> {
-  let folder: string | undefined;
-  try {
-    folder = await mkdtemp(resolve(tmpdir(), 'gpu-offload-'));
+export function withWorkspace<T>(tree: SourceTree, work: (folder: string) => Promise<T>): Promise<T> {
+  return withPrivateFolder(async (folder) => {
     await writeSources(folder, tree);
-    return await work(folder);
-  } catch (cause) {
-    if (!(cause instanceof Error && 'syscall' in cause)) throw cause;
-    const message = `Cannot compile in ${tmpdir()} (${cause.message}). Set TMPDIR to a writable folder with room.`;
-    throw new OffloadError('COMPILE_FAILED', message, { cause });
-  } finally {
-    if (folder) await rm(folder, { recursive: true, force: true });
-  }
+    return work(folder);
+  });
 }

@@ -2,6 +2,7 @@
 
 import type { Image, Program } from '../../base/backend.js';
 import { OffloadError } from '../../base/errors.js';
+import { INPUT_LIMITS } from '../../compile/limits.js';
 import { asBuffer } from '../../compile/source-text.js';
 import type { Context } from './context.js';
 import type { DeviceFacts } from './discovery.js';
@@ -30,8 +31,9 @@ function isWholePoclBinary(bytes: Buffer): boolean {
 }
 
 /** Why the bytes are no binary for this device, as far as can be seen without its driver. */
-function findFlaw(bytes: Buffer, { info, isPocl }: DeviceFacts): string | undefined {
+export function findFlaw(bytes: Buffer, { info, isPocl }: DeviceFacts): string | undefined {
   if (bytes.length === 0) return 'it is empty';
+  if (bytes.length > INPUT_LIMITS.imageBytes) return `it has more than ${INPUT_LIMITS.imageBytes} bytes`;
   const isFromPocl = bytes.toString('latin1', 0, POCL_MAGIC.length) === POCL_MAGIC;
   if (isPocl) {
     if (!isFromPocl) return 'it is not a PoCL program binary';

@@ -48,7 +48,7 @@ function errorLines(log: string): string[] {
     .map((line) => line.replace(/(^|: )(?:fatal )?error: /, '$1').replace(/ <Spelling=.*?>:/, ':'));
 }
 
-function compileError(status: Status, log: string, label: string): OffloadError {
+export function compileError(status: Status, log: string, label: string): OffloadError {
   const details = { call: 'clBuildProgram', status: statusName(status), log };
   if (status === COMPILER_NOT_AVAILABLE)
     return new OffloadError(

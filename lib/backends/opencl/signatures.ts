@@ -54,7 +54,7 @@ function readArgument({ calls }: Context, kernel: number, index: number): Argume
   return {
     name: asText(read(Argument.name)),
     // A typedef of the whole pointer hides its target.
-    type: address === Address.private || isPointer ? spelled.replace(/\s*\*$/, '') : 'void',
+    type: address === Address.private || isPointer ? spelled.replace(/\*$/, '').trimEnd() : 'void',
     passing: address === Address.private ? 'value' : pointer,
     isObject:
       (!isPointer && address !== Address.private && asNumber(read(Argument.access)) !== ACCESS_NONE) ||

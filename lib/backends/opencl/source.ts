@@ -1,14 +1,20 @@
 // Turns a compile request into the text and options that clBuildProgram takes. Options are one string, which
 // drivers split and unquote each in their own way, so macros and paths go into the text instead.
 
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { wrongType } from '../../base/check.js';
 import { OffloadError } from '../../base/errors.js';
 import type { CompileRequest } from '../../base/signature.js';
-import { resolveIncludes, type SourceTree, splitIncludeFlags } from '../../compile/includes.js';
-import { codeOnly, directivesOnly } from '../../compile/source-text.js';
+import {
+  redirectIncludes,
+  resolveIncludes,
+  type SourceTree,
+  splitIncludeFlags,
+} from '../../compile/includes.js';
+import { withPrivateFolder } from '../../compile/private-folder.js';
+import { lastUpTo } from '../../compile/sorted.js';
+import { codeOnly, countLineEnds } from '../../compile/source-text.js';
 
 export interface PreparedSource {
   /** What messages call it. */
@@ -18,8 +24,8 @@ export interface PreparedSource {
   readonly options: string;
 }
 
-const LINE_DIRECTIVE = /^\s*#\s*line\s+(\d+)\s+"(.*)"\s*$/;
-const QUOTED_MENTION = /(\b(?:include|__has_include)[\s\\(]*)"([^"\n]+)"/g;
+const LINE_DIRECTIVE = /(?<![^\n])[ \t]*#[ \t]*line[ \t]+(\d+)[ \t]+"([^"\n]*)"/g;
+const LOG_PLACE = /(?<![^\n])(In file included from )?([^\n:]+):(\d+):/g;
 
 function definition(what: string, name: string, value: string): string {
   if (!codeOnly(`${value}\n\n;`).endsWith(';') || /[\r\n]/.test(value))
@@ -73,20 +79,6 @@ export async function prepareSource(request: CompileRequest): Promise<PreparedSo
 /** Names in a tree hold no quote or backslash, but could spell a trigraph. */
 const startOf = (name: string) => `#line 1 "${name.replaceAll('?', '\\?')}"\n`;
 
-function redirectIncludes(text: string, paths: ReadonlyMap<string, string>): string {
-  const directives = directivesOnly(text);
-  let result = '';
-  let position = 0;
-  for (const { 1: lead = '', 2: name = '', index } of directives.matchAll(QUOTED_MENTION)) {
-    const path = paths.get(name);
-    if (path === undefined) continue;
-    const start = index + lead.length + 1;
-    result += text.slice(position, start) + path;
-    position = start + name.length;
-  }
-  return result + text.slice(position);
-}
-
 /** What is given to the compiler. */
 export interface SourceText {
   readonly text: string;
@@ -94,24 +86,36 @@ export interface SourceText {
   mendLog(log: string): string;
 }
 
-/** The file and line that the `#line` directives before a line of the text give it. */
-function originOf(text: string, line: number): string | undefined {
-  const earlier = text.split('\n', line - 1);
-  const at = earlier.findLastIndex((each) => LINE_DIRECTIVE.test(each));
-  const [, number, name] = LINE_DIRECTIVE.exec(earlier[at] ?? '') ?? [];
-  return name && `${name.replaceAll('\\?', '?')}:${Number(number) + earlier.length - 1 - at}`;
+/** A `#line` directive: the line of the text that follows it is line `number` of `name`. */
+interface Renumbering {
+  readonly nextLine: number;
+  readonly number: number;
+  readonly name: string;
+}
+
+function renumberingsIn(text: string): Renumbering[] {
+  let [nextLine, position] = [2, 0];
+  return Array.from(text.matchAll(LINE_DIRECTIVE), ({ 1: number, 2: name = '', index }) => {
+    nextLine += countLineEnds(text, position, index);
+    position = index;
+    return { nextLine, number: Number(number), name: name.replaceAll('\\?', '?') };
+  });
 }
 
 /** `headers` has each header's text by the path that it was written to. */
 function sourceText(text: string, headers: ReadonlyMap<string, string>): SourceText {
+  const known = new Map<string, Renumbering[]>();
+  const originOf = (path: string, line: number) => {
+    if (!known.has(path))
+      known.set(path, renumberingsIn(path === '<kernel>' ? text : (headers.get(path) ?? '')));
+    const last = lastUpTo(known.get(path) ?? [], ({ nextLine }) => nextLine, line);
+    return last?.name && `${last.name}:${last.number + line - last.nextLine}`;
+  };
   const mendLog = (log: string) =>
-    log.replace(
-      /^(In file included from )?([^\n:]+):(\d+):/gm,
-      (whole, prefix = '', path: string, line: string) => {
-        const origin = originOf(path === '<kernel>' ? text : (headers.get(path) ?? ''), Number(line));
-        return origin ? `${prefix}${origin}:` : whole;
-      },
-    );
+    log.replace(LOG_PLACE, (whole, prefix = '', path: string, line: string) => {
+      const origin = originOf(path, Number(line));
+      return origin ? `${prefix}${origin}:` : whole;
+    });
   return { text, mendLog };
 }
 
@@ -125,12 +129,7 @@ export async function withSourceText<T>(
 ): Promise<T> {
   const lead = macros + startOf(tree.fileName);
   if (tree.headers.size === 0) return build(sourceText(lead + tree.source, new Map()));
-  const unwritable = (cause: unknown): never => {
-    const message = `Cannot write the headers for the OpenCL compiler: ${(cause as Error).message}. Set TMPDIR`;
-    throw new OffloadError('COMPILE_FAILED', message, { cause });
-  };
-  const folder = await mkdtemp(resolve(tmpdir(), 'gpu-offload-opencl-')).catch(unwritable);
-  try {
+  return withPrivateFolder(async (folder) => {
     const paths = new Map([...tree.headers.keys()].map((name, index) => [name, join(folder, `${index}.h`)]));
     const headers = new Map(
       Array.from(tree.headers, ([name, text]) => [
@@ -138,9 +137,7 @@ export async function withSourceText<T>(
         startOf(name) + redirectIncludes(text, paths),
       ]),
     );
-    for (const [path, text] of headers) await writeFile(path, text).catch(unwritable);
-    return await build(sourceText(lead + redirectIncludes(tree.source, paths), headers));
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+    for (const [path, text] of headers) await writeFile(path, text);
+    return build(sourceText(lead + redirectIncludes(tree.source, paths), headers));
+  });
 }

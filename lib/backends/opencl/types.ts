@@ -95,6 +95,7 @@ export async function readProbes(
     const code = await read('type');
     if (code < 0) continue;
     const size = (await read('low')) + DIGIT * (await read('high'));
+    if (size < 0) continue;
     answers.set(type, [...BUILT_IN.values()][code - 1] ?? { ...OPAQUE, size });
   }
   return answers;
