@@ -1,0 +1,136 @@
+// Kernel files as people save them. Each gives the clean file's result, or a message that names the cause.
+
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { loadAddon } from '../../lib/addon/load.js';
+import { fixture, folderWith } from '../compile/helpers.js';
+import { mockMachine } from '../support/mock.js';
+import { hasNvrtc } from '../support/nvrtc.js';
+import { backend, isMock, target } from '../support/target.js';
+import { expectError } from '../support/values.js';
+
+const SAXPY = ['i32', 'f32', 'const f32*', 'f32*'];
+const COMMENT = '// Größe, déjà vu\n';
+
+const HEAD =
+  backend === 'opencl'
+    ? 'kernel void saxpy(int n, float a, global const float* x, global float* y) {\n  int i = get_global_id(0);'
+    : 'extern "C" __global__ void saxpy(int n, float a, const float* x, float* y) {\n  int i = threadIdx.x;';
+const kernelIncluding = (header) =>
+  `#include "${header}"\n${COMMENT}${HEAD}\n  if (i < n) y[i] = AXPY(a, x[i], y[i]);\n}\n`;
+const HEADER = `#pragma once\n${COMMENT}#define AXPY(a, x, y) \\\n  (a * x + y)\n// the end\n`;
+
+const READABLE = Object.entries({
+  'UTF-8': (text) => Buffer.from(`${text}/* 测试 🙂 */\n`),
+  CRLF: (text) => Buffer.from(text.replaceAll('\n', '\r\n')),
+  CR: (text) => Buffer.from(text.replaceAll('\n', '\r')),
+  'mixed line ends': (text) => Buffer.from(text.replace(/\n(.*\n)/g, '\r\n$1')),
+  'a byte-order mark and CRLF': (text) => Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`),
+  'Latin-1': (text) => Buffer.from(text, 'latin1'),
+  'no last line end': (text) => Buffer.from(text.trimEnd()),
+});
+const UTF_16 = Object.entries({
+  'UTF-16LE': (text) => Buffer.from(`\ufeff${text}`, 'utf16le'),
+  'UTF-16BE': (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16(),
+  'UTF-16 without a mark': (text) => Buffer.from(text, 'utf16le'),
+});
+
+afterEach(() => vi.unstubAllEnvs());
+
+/** The URL of the first file. */
+const saved = (files) => pathToFileURL(join(folderWith(files), Object.keys(files)[0]));
+
+async function expectSaxpy(module) {
+  const y = new Float32Array([1, 1]);
+  await module.kernel('saxpy', SAXPY).run({ grid: 1, block: 2 }, 2, 3, new Float32Array([1, 2]), y);
+  expect([...y]).toEqual([4, 7]);
+}
+
+const COMPILERS = [
+  { name: "the device's compiler", open: () => target().open(), isMissing: false },
+  ...(isMock
+    ? [
+        {
+          name: 'the real NVRTC',
+          open: () => mockMachine({ nvrtc: loadAddon().nvrtc }).open(),
+          isMissing: !hasNvrtc,
+        },
+      ]
+    : []),
+];
+
+for (const { name, open, isMissing } of COMPILERS) {
+  describe.skipIf(isMissing)(`with ${name}`, () => {
+    const compile = async (source, options = {}) => (await open()).compile(source, options);
+
+    it.each(READABLE)('a source and its header with %s run', async (_, save) => {
+      const module = await compile(saved({ 'k.cu': save(kernelIncluding('a.h')), 'a.h': save(HEADER) }));
+      expect(module.kernel('saxpy').parameters.map(({ name }) => name)).toEqual(['n', 'a', 'x', 'y']);
+      await expectSaxpy(module);
+    });
+
+    it.each(READABLE)('an error in a header with %s is reported at its line', async (_, save) => {
+      const file = saved({ 'k.cu': '#include "é a.h"', 'é a.h': save(`${HEADER}#error wrong\n`) });
+      await expectError(compile(file), 'COMPILE_FAILED', /é a\.h:6:.*wrong/);
+    });
+
+    it('text that was read with its mark and line ends runs', async () => {
+      const asRead = (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`;
+      await expectSaxpy(
+        await compile(asRead(kernelIncluding('a.h')), { headers: { 'a.h': asRead(HEADER) } }),
+      );
+    });
+
+    it.each(UTF_16)('a source or a header in %s is named', async (_, save) => {
+      const source = kernelIncluding('a.h');
+      await expectError(
+        compile(saved({ 'k.cu': save(source) })),
+        'COMPILE_FAILED',
+        /k\.cu .*UTF-16.*as UTF-8/,
+      );
+      const file = saved({ 'k.cu': source, 'a.h': save(HEADER) });
+      await expectError(compile(file), 'COMPILE_FAILED', /a\.h .*UTF-16.*as UTF-8/);
+    });
+
+    it('Latin-1 outside a comment is named by its line', async () => {
+      const file = saved({ 'k.cu': Buffer.from(`${COMMENT}#define NAME "é"\n`, 'latin1') });
+      await expectError(compile(file), 'COMPILE_FAILED', /k\.cu:2: .*as UTF-8/);
+    });
+
+    it.each(['My Kernels (copy)', 'тест 🙂', "it's 100% #1 $(a) & b;", '-I "q" \\ ??'])(
+      'files in a folder called %s run, and so does a TMPDIR',
+      async (folder) => {
+        const file = saved({
+          [`${folder}/${folder}.cu`]: kernelIncluding('sub é/a b.h'),
+          [`${folder}/sub é/a b.h`]: '#include <far.h>',
+          [`${folder}/lib/far.h`]: HEADER,
+        });
+        vi.stubEnv('TMPDIR', fileURLToPath(new URL('.', file)));
+        await expectSaxpy(await compile(file, { includePaths: [new URL('lib/', file)] }));
+      },
+    );
+  });
+}
+
+it('a folder or a pipe in place of a file is named', async () => {
+  const gpu = await target().open();
+  const folder = folderWith();
+  execFileSync('mkfifo', [join(folder, 'pipe')]);
+  for (const file of [folder, join(folder, 'pipe')].map((path) => pathToFileURL(path))) {
+    await expectError(gpu.compile(file), 'NOT_FOUND', /a folder, a device or a pipe/);
+    await expectError(gpu.load(file), 'NOT_FOUND', /a folder, a device or a pipe/);
+  }
+});
+
+describe.runIf(backend === 'cuda')('PTX', () => {
+  const text = `${COMMENT}${fixture('saxpy.ptx')}`;
+  const load = async (bytes) => (await target().open()).load(saved({ '测试 é/my saxpy.ptx': bytes }));
+
+  it.each(READABLE)('with %s runs', async (_, save) => expectSaxpy(await load(save(text))));
+
+  it.each(UTF_16)('in %s is named', async (_, save) => {
+    await expectError(load(save(text)), 'INVALID_IMAGE', /my saxpy\.ptx: .*UTF-16.*as UTF-8/);
+  });
+});
