@@ -62,6 +62,8 @@ export async function findExposure(path: string): Promise<string | undefined> {
       if (isAbsolute(target)) folder = sep;
       continue;
     }
+    // Such as /dev/null, which holds nothing.
+    if (!stats.isDirectory()) return undefined;
     folder = next;
     isShared = await othersCanWrite(stats);
     if (isShared && !(stats.mode & STICKY)) return `other users can write to ${folder}`;

@@ -58,6 +58,7 @@ test('a sticky folder may be on the way, and a loop of links ends', async () => 
   const { at, cacheDir } = layout();
   chmodSync(at('real'), 0o1777);
   expect(await findExposure(cacheDir)).toBeUndefined();
+  expect(await findExposure('/dev/null')).toBeUndefined();
   symlinkSync(at('loop'), at('loop'));
   expect(await findExposure(at('loop/cache'))).toMatch(/loop of symbolic links/);
 });
