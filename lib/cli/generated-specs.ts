@@ -1,10 +1,9 @@
 // The file that `--generated` names: specs by kind, then by name.
 
-import { readFile } from 'node:fs/promises';
+import { pathToFileURL } from 'node:url';
 import { checkRecord, checkText, describe } from '../base/check.js';
-import { OffloadError } from '../base/errors.js';
-import { decodeText } from '../compile/source-text.js';
 import type { BundledGenerated } from '../core/bundle-manifest.js';
+import { compileRequest } from '../core/sources.js';
 import { GENERATED_KINDS, type KindName } from '../ops/bundle-conventions.js';
 
 export interface GeneratedSource extends Omit<BundledGenerated, 'images'> {
@@ -34,11 +33,10 @@ function describeAll(file: unknown): GeneratedSource[] {
 }
 
 export async function readGeneratedSpecs(path: string): Promise<GeneratedSource[]> {
-  const bytes = await readFile(path).catch((cause: Error) => {
-    throw new OffloadError('NOT_FOUND', `Cannot read ${path}: ${cause.message}`, { cause });
-  });
+  // It holds code, so it is read as a source file is.
+  const { source } = await compileRequest(pathToFileURL(path));
   try {
-    return describeAll(JSON.parse(decodeText(bytes) ?? ''));
+    return describeAll(JSON.parse(source));
   } catch (error) {
     const lead = error instanceof SyntaxError ? 'is not JSON' : 'is not a file of specs';
     throw new TypeError(`${path} ${lead}. ${(error as Error).message}`);

@@ -5,7 +5,7 @@ import { basename } from 'node:path';
 import type { Toolkit } from '../backends/cuda/nvrtc-library.js';
 import { prepareProgram } from '../backends/cuda/nvrtc-program.js';
 import type { CompileRequest } from '../base/signature.js';
-import { splitIncludeFlags } from '../compile/includes.js';
+import { redirectIncludes, splitIncludeFlags } from '../compile/includes.js';
 import type { KeptSource } from '../core/bundle-manifest.js';
 import { ANY_RECENT_GPU } from './ahead-compiler.js';
 
@@ -19,7 +19,6 @@ const plainName = (path: string) => basename(path).replace(/[^\w.-]/g, '_');
 
 /** In one pass, so that no replacement is replaced again. */
 function replaceEach(text: string, replacements: ReadonlyMap<string, string>): string {
-  if (replacements.size === 0) return text;
   const longestFirst = [...replacements.keys()].sort((a, b) => b.length - a.length);
   const pattern = longestFirst.map((key) => key.replace(/\W/g, '\\$&')).join('|');
   return text.replace(new RegExp(pattern, 'g'), (key) => replacements.get(key) as string);
@@ -36,7 +35,7 @@ export async function makePortable(
     const path = tree.realNames.get(name) ?? name;
     return { name, text, path, portable: `header-${index + 1}/${plainName(path)}` };
   });
-  const mentions = new Map(headers.map(({ name, portable }) => [`"${name}"`, `"${portable}"`]));
+  const mentions = new Map(headers.map(({ name, portable }) => [name, portable]));
   const fileName = `source/${plainName(request.fileName)}`;
   const paths = new Map([
     [fileName, request.fileName],
@@ -44,11 +43,11 @@ export async function makePortable(
   ]);
   return {
     kept: {
-      source: replaceEach(tree.source, mentions),
+      source: redirectIncludes(tree.source, mentions),
       fileName,
       defines: request.defines,
       headers: Object.fromEntries(
-        headers.map(({ portable, text }) => [portable, replaceEach(text, mentions)]),
+        headers.map(({ portable, text }) => [portable, redirectIncludes(text, mentions)]),
       ),
       flags: splitIncludeFlags(request.flags).others,
       kernels: request.kernels,

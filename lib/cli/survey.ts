@@ -13,6 +13,7 @@ import { discover } from '../backends/opencl/discovery.js';
 import type { DeviceInfo, DeviceLimits } from '../base/description.js';
 import { cudaVersionName, type ImageTarget } from '../compile/architecture.js';
 import { defaultCacheDir } from '../compile/disk-cache.js';
+import { findExposure } from '../compile/private-folder.js';
 import { openDevice } from '../index.js';
 import { ANY_RECENT_GPU } from './ahead-compiler.js';
 import { packageVersion } from './version.js';
@@ -83,13 +84,15 @@ async function checkWritable(folder: string): Promise<void> {
 
 async function surveyCache(): Promise<Details> {
   const path = defaultCacheDir();
-  await checkWritable(path).catch((error: Error) => {
-    throw new Error(
-      `${path} cannot be written (${error.message}), so each process compiles anew. ` +
-        'Set GPU_OFFLOAD_CACHE_DIR to a writable folder.',
-    );
-  });
-  return { path };
+  const obstacle = await checkWritable(path).then(
+    () => findExposure(path),
+    (error: Error) => error.message,
+  );
+  if (!obstacle) return { path };
+  throw new Error(
+    `${path} cannot be used (${obstacle}), so each process compiles anew. ` +
+      'Set GPU_OFFLOAD_CACHE_DIR to a private, writable folder.',
+  );
 }
 
 async function surveyNvrtc(

@@ -1,14 +1,14 @@
 // A bundle's container: a header, a JSON manifest, and the code that the manifest points into.
 
 import { formatBytes, outOfRange } from '../base/check.js';
-import { ImageFault } from './image-contents.js';
+import { checkImageSize, ImageFault } from './image-contents.js';
+import { INPUT_LIMITS } from './limits.js';
 import { asBuffer } from './source-text.js';
 
 /** Raise this only for a change that older releases would misread, and keep reading the older versions. */
 const FORMAT_VERSION = 1;
 
-export const MAX_BUNDLE_BYTES = 2 ** 30;
-export const MAX_MANIFEST_BYTES = 64 * 2 ** 20;
+const MAX_MANIFEST_BYTES = 64 * 2 ** 20;
 
 /** Every version starts with the magic and the version. */
 export const BUNDLE_MAGIC = Buffer.from('GPUOFFB\0', 'latin1');
@@ -54,7 +54,7 @@ function checkSize(what: string, bytes: number, most: number): void {
 export async function writeBundleFile({ manifest, code }: BundleFile): Promise<Buffer> {
   const json = Buffer.from(JSON.stringify(manifest));
   checkSize("a bundle's signatures and source", json.length, MAX_MANIFEST_BYTES);
-  checkSize('a bundle', MANIFEST_AT + json.length + code.length, MAX_BUNDLE_BYTES);
+  checkSize('a bundle', MANIFEST_AT + json.length + code.length, INPUT_LIMITS.imageBytes);
   const file = Buffer.concat([Buffer.alloc(MANIFEST_AT), json, code]);
   BUNDLE_MAGIC.copy(file);
   file.writeUInt32LE(FORMAT_VERSION, VERSION_AT);
@@ -69,8 +69,7 @@ function checkHeader(file: Buffer): void {
   const version = file.readUInt32LE(VERSION_AT);
   if (version > FORMAT_VERSION) throw tooNew("the bundle's format", version, FORMAT_VERSION);
   if (version === 0) throw damaged('its version is 0');
-  if (file.length > MAX_BUNDLE_BYTES)
-    throw new ImageFault(`it has ${file.length} bytes; the limit for a bundle is ${MAX_BUNDLE_BYTES}`);
+  checkImageSize(file.length);
   const length = file.readUInt32LE(LENGTH_AT);
   if (file.length < length) throw damaged(`it is cut short, at ${file.length} of ${length} bytes`);
   if (file.length > length) throw damaged(`it has ${file.length} bytes instead of ${length}`);

@@ -1,6 +1,5 @@
 // Picks a device's image from a bundle, and gives it the signatures that were recorded with it.
 
-import { OffloadError } from '../base/errors.js';
 import type { KernelLayout, KernelSignature, PrebuiltImage } from '../base/signature.js';
 import {
   type Architecture,
@@ -11,13 +10,7 @@ import {
 } from './architecture.js';
 import { damaged } from './bundle-file.js';
 import { type CheckedImage, checkImage, chooseEntry } from './image.js';
-import { ImageFault } from './image-contents.js';
-
-/** An `ImageFault` as the error that users see. Any other error stays as it is. */
-export function asLoadError(error: unknown, label: string): unknown {
-  if (!(error instanceof ImageFault)) return error;
-  return new OffloadError('INVALID_IMAGE', `Cannot load ${label}: ${error.message}`);
-}
+import { ImageFault, readingImage } from './image-contents.js';
 
 function choose(images: readonly PrebuiltImage[], target: ImageTarget): PrebuiltImage {
   const usable = images
@@ -54,12 +47,10 @@ export function choosePrebuilt(
   target: ImageTarget,
   label: string,
 ): CheckedImage {
-  try {
+  return readingImage(label, () => {
     const { bytes, kernels } = choose(images, target);
     const image = checkImage(bytes, target, label);
     const layouts = new Map(image.kernels?.map((layout) => [layout.symbol, layout]));
     return { ...image, kernels: kernels.map((kernel) => withSignature(kernel, layouts.get(kernel.symbol))) };
-  } catch (error) {
-    throw asLoadError(error, label);
-  }
+  });
 }

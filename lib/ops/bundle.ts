@@ -4,7 +4,7 @@ import type { DType } from '../base/dtype.js';
 import { OffloadError } from '../base/errors.js';
 import type { CompileRequest, PrebuiltImage } from '../base/signature.js';
 import { damaged, isBundle, tooNew } from '../compile/bundle-file.js';
-import { asLoadError } from '../compile/bundle-image.js';
+import { readingImage } from '../compile/image-contents.js';
 import type { DeviceBuffer } from '../core/buffer.js';
 import {
   type BundledGenerated,
@@ -55,6 +55,12 @@ const NO_PROGRAM: Program = {
   global: () => undefined,
   unload: async () => undefined,
 };
+
+function failLoading(label: string, error: unknown): never {
+  return readingImage(label, () => {
+    throw error;
+  });
+}
 
 /** Undefined on a device that does not run a bundle's code. */
 function loadPrebuilt(
@@ -165,7 +171,7 @@ export class Bundle<C extends BundleContents = BundleContents> extends Module {
       } catch (error) {
         module?.dispose();
         // The caller gave only the name, so misuse here is a spec that does not fit its code.
-        throw asLoadError(error instanceof TypeError ? damaged(error.message) : error, origin.label);
+        failLoading(origin.label, error instanceof TypeError ? damaged(error.message) : error);
       }
     });
   }
@@ -179,9 +185,9 @@ export async function loadBundle(session: Session, build: Build, images: readonl
       'UNSUPPORTED',
       `Cannot link ${label} with other images: it is a bundle. Load it alone`,
     );
-  const { module, generated } = await decodeBundle(bytes).catch((error: unknown) => {
-    throw asLoadError(error, label);
-  });
+  const { module, generated } = await decodeBundle(bytes).catch((error: unknown) =>
+    failLoading(label, error),
+  );
   const origin = { session, build, label };
   return new Bundle(origin, module ? await loadModule(origin, module) : NO_PROGRAM, generated);
 }

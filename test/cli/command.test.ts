@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { cacheKey, DiskCache } from '../../lib/compile/disk-cache.js';
@@ -95,6 +95,13 @@ describe('info', () => {
     expect(stdout).toMatch(/OpenCL +missing: .*\/nonexistent\/opencl.*Install/);
     expect(stdout).toMatch(/Host compiler +missing: .*\/nonexistent\/c\+\+.*set CXX/);
     expect(stdout).toMatch(/Cache +missing: .*is not a folder.*Set GPU_OFFLOAD_CACHE_DIR/);
+  });
+
+  it('tells of a cache that other users could change', async () => {
+    const folder = folderWith();
+    chmodSync(folder, 0o777);
+    const { libraries } = await commandJson(['info'], { GPU_OFFLOAD_CACHE_DIR: folder });
+    expect(libraries.cache).toEqual({ status: 'missing', problem: expect.stringMatching(/other users/) });
   });
 
   it('still reports when the addon does not load', async () => {
