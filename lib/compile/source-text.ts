@@ -11,13 +11,13 @@ export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
 
-/** V8 keeps a list of a replacement's pieces, which for a whole large text can exhaust its heap. */
+/** `replace` keeps an object for each piece, which for a large text can exhaust V8's heap. */
 export function replaceCharacters(text: string, characters: RegExp, replacement: string): string {
   let result = '';
   for (let start = 0; start < text.length; ) {
     let end = start + SLICE_LENGTH;
     if (text[end] === '\n') end++;
-    result += text.slice(start, end).replace(characters, replacement);
+    result += text.slice(start, end).split(characters).join(replacement);
     start = end;
   }
   return result;
@@ -101,10 +101,11 @@ function blankNonCode(
   const units = new Uint16Array(text.length);
   const bytes = Buffer.from(units.buffer);
   bytes.write(text, 'utf16le');
-  // The look-behind leaves digit separators, as in 1'000, alone.
-  const openers = /\/[/*]|\b(?:u8|[uUL])?R"([^\s()\\]{0,16})\(|"|'(?<!\b\d[\w']{0,64}')/g;
+  // A number such as 1'000 is matched only to pass over its separators.
+  const openers = /\/[/*]|\b(?:u8|[uUL])?R"([^\s()\\]{0,16})\(|["']|(\b\d\w*'[\w']*)/g;
   for (let match = openers.exec(text); match; match = openers.exec(text)) {
-    const [opener, rawDelimiter] = match;
+    const [opener, rawDelimiter, number] = match;
+    if (number) continue;
     const from = openers.lastIndex;
     let end: number;
     if (opener === '/*') end = after(text, '*/', from);

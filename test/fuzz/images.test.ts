@@ -7,6 +7,7 @@ import { readProbe } from '../../lib/compile/probe.js';
 import { countAccesses } from '../../lib/compile/ptx.js';
 import { device, fixture } from '../compile/helpers.js';
 import { SYMBOLS } from '../compile/symbols.js';
+import { cleanly, runNode } from '../support/child.js';
 import { elfFile, halfWords, offsetsOf, repeated, SHT, structureOf, words } from './elf-files.js';
 import {
   editsWithin,
@@ -95,6 +96,16 @@ describe('PTX', () => {
     ['', '.target ', ''],
   ])('%j, a flood of %j and %j', async (lead, piece, end) => {
     expectSound(await guardedOutcomeOf(() => read(HEAD + lead + flood(piece) + end)));
+  });
+
+  test.each(['a\r', 'a\x01'])('with a comment of 16 MiB of %j is read in a small heap', async (piece) => {
+    const script = `
+      import { checkImage } from ${JSON.stringify(new URL('../../dist/compile/image.js', import.meta.url))};
+      const [head, piece, target] = ${JSON.stringify([HEAD, piece, device(90)])};
+      console.log(checkImage(Buffer.from(head + '/*' + piece.repeat(2 ** 23) + '*/'), target, '').format);`;
+    expect(await runNode(['--max-old-space-size=192', '--input-type=module', '-e', script])).toEqual(
+      cleanly('ptx'),
+    );
   });
 
   test('past its limits is refused', async () => {
