@@ -1,6 +1,6 @@
 // Selectors and variables as people type them.
 
-import { existsSync, lutimesSync, symlinkSync } from 'node:fs';
+import { existsSync, lutimesSync, mkdirSync, symlinkSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { openDevice } from 'gpu-offload';
 import { afterEach, describe, expect, test, vi } from 'vitest';
@@ -33,8 +33,9 @@ const SPELLINGS = [
 
 describe.each(SPELLINGS)('a folder typed %s', (name, spell) => {
   function typeInto(variable, files = {}) {
-    const home = folderWith({ 'my é/.keep': '' });
+    const home = folderWith();
     const folder = join(home, 'my é');
+    mkdirSync(folder, { mode: 0o700 });
     writeFiles(folder, files);
     vi.stubEnv('HOME', home).stubEnv(variable, spell(folder));
     return folder;

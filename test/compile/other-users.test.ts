@@ -1,6 +1,6 @@
 // No code is loaded from, or built in, a place that another user can change.
 
-import { chmodSync, lchownSync, mkdirSync, readdirSync, statSync, symlinkSync } from 'node:fs';
+import { chmodSync, lchownSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
 import { findExposure, withPrivateFolder } from '../../lib/compile/private-folder.js';
@@ -8,6 +8,7 @@ import { openHost } from '../host/helpers.js';
 import { folderWith } from './helpers.js';
 
 const STRANGER = 54_321;
+const NOBODY = 65_534;
 
 afterEach(() => {
   vi.unstubAllEnvs();
@@ -61,6 +62,17 @@ test('a sticky folder may be on the way, and a loop of links ends', async () => 
   expect(await findExposure('/dev/null')).toBeUndefined();
   symlinkSync(at('loop'), at('loop'));
   expect(await findExposure(at('loop/cache'))).toMatch(/loop of symbolic links/);
+});
+
+test("a user's own group may write", async ({ skip }) => {
+  const id = process.getuid() || NOBODY;
+  const hasOwnGroup = new RegExp(`:${id}:$`, 'm').test(readFileSync('/etc/group', 'utf8'));
+  skip(!hasOwnGroup || (id !== NOBODY && id !== process.getgid()), 'this user has no group to themselves');
+  const folder = folderWith();
+  lchownSync(folder, id, id);
+  chmodSync(folder, 0o775);
+  for (const call of ['geteuid', 'getegid']) vi.spyOn(process, call).mockReturnValue(id);
+  expect(await findExposure(folder)).toBeUndefined();
 });
 
 test('the host device neither reads nor writes an exposed cache, and says so once', async () => {
