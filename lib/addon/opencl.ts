@@ -123,4 +123,6 @@ export interface OpenClCalls extends CommonCalls {
   clEnqueueNDRangeKernel(packet: Uint8Array, out: Out): Status;
   /** Resolves with the event's final status. Its queue has been flushed. */
   watchEvent(event: number): Promise<Status>;
+  /** From now on, a JS thread that ends in any way first waits, up to 5 seconds, for its commands to start. */
+  awaitStartsAtExit(): void;
 }

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "cuda/tracking.h"
 #include "support/library.h"
 
 namespace offload::cuda {
@@ -16,7 +17,10 @@ OpenedLibrary OpenDriver(const std::string& file) {
 #define BIND(name, symbol, required, ...) library.Bind(name, symbol, required);
   CUDA_CALLS(BIND)
 #undef BIND
-  if (library.error().empty()) *path = library.path();
+  if (library.error().empty()) {
+    TrackResources();
+    *path = library.path();
+  }
   return {library.path(), library.error()};
 }
 

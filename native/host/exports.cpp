@@ -84,16 +84,24 @@ Napi::Value Run(const Info& info) {
 Napi::Value Cores(const Info& info) { return ToNumber(info.Env(), CoreCount()); }
 
 Napi::Value Map(const Info& info) {
-  return AddressInBackground(info, [bytes = ToSize(info[0])] { return MapBlock(bytes); });
+  return AddressInBackground(info, [bytes = ToSize(info[0])] {
+    char* block = MapBlock(bytes);
+    if (block != nullptr)
+      Holdings::Add(reinterpret_cast<uintptr_t>(block),
+                    {Resource::kHostMemory, [=] { UnmapBlock(block, bytes); }});
+    return block;
+  });
 }
 
 Napi::Value Unmap(const Info& info) {
-  return InBackground(info,
-                      [block = ToAddress(info[0]), bytes = ToSize(info[1])] { UnmapBlock(block, bytes); });
+  return InBackground(info, [block = ToAddress(info[0]), bytes = ToSize(info[1])] {
+    Holdings::Remove(reinterpret_cast<uintptr_t>(block));
+    UnmapBlock(block, bytes);
+  });
 }
 
 Napi::Value Open(const Info& info) {
-  auto* handle = new Handle{std::make_shared<Device>(ToSize(info[0]))};
+  auto* handle = new Handle{std::make_shared<Device>(ToSize(info[0]), Holdings::OfJsThread())};
   return Napi::External<Handle>::New(info.Env(), handle, [](Napi::Env, Handle* handle) { delete handle; });
 }
 

@@ -2,6 +2,7 @@
 #include "opencl/exports.h"
 
 #include "opencl/loader.h"
+#include "opencl/tracking.h"
 #include "support/binding.h"
 #include "support/watcher.h"
 
@@ -11,7 +12,6 @@ namespace {
 
 constexpr Handle kContextPlatform = 0x1084;
 constexpr uint32_t kBufferRegion = 0x1220;
-constexpr uint32_t kExecutionStatus = 0x11D3;
 constexpr uint32_t kProfilingEnd = 0x1283;
 constexpr uint64_t kMapReadAndWrite = 3;
 constexpr uint64_t kContentUndefined = 2;
@@ -91,13 +91,6 @@ int Barrier(Handle queue, Handle awaited, Handle* event) {
   return clEnqueueBarrierWithWaitList(queue, 1, &awaited, event);
 }
 
-// Positive while the command is pending, then 0 or the error that it, or this query, ended with.
-int EventStatus(Handle event) {
-  int execution = 0;
-  int status = clGetEventInfo(event, kExecutionStatus, sizeof execution, &execution, nullptr);
-  return status != 0 ? status : execution;
-}
-
 // The clock may count from 1970, which a double cannot hold to the nanosecond, so it subtracts here.
 int NanosecondsBetween(Handle first, Handle second, int64_t* nanoseconds) {
   uint64_t start = 0;
@@ -161,6 +154,8 @@ Napi::Object ExportOpenCl(Napi::Env env) {
   calls["background"] = background;
   calls["open"] = Napi::Function::New<Open>(env);
   calls["watchEvent"] = Napi::Function::New<WatchEvent>(env);
+  calls["awaitStartsAtExit"] =
+      Napi::Function::New(env, [](const Napi::CallbackInfo&) { AwaitStartsAtExit(); });
   return calls;
 }
 

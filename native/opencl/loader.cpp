@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "opencl/tracking.h"
 #include "support/library.h"
 
 namespace offload::opencl {
@@ -23,10 +24,19 @@ std::string OpenLoader(const std::string& file) {
   OPENCL_PLAIN_CALLS(BIND)
   OPENCL_ADAPTED_CALLS(BIND)
 #undef BIND
-  is_open = library.error().empty();
-  return library.error();
+  if (!library.error().empty()) return library.error();
+  TrackResources();
+  is_open = true;
+  return "";
 }
 
 bool IsLoaderOpen() { return is_open; }
+
+int EventStatus(Handle event) {
+  constexpr uint32_t kExecutionStatus = 0x11D3;
+  int execution = 0;
+  int status = clGetEventInfo(event, kExecutionStatus, sizeof execution, &execution, nullptr);
+  return status != 0 ? status : execution;
+}
 
 }  // namespace offload::opencl

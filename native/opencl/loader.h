@@ -72,6 +72,9 @@ std::string OpenLoader(const std::string& file);
 
 bool IsLoaderOpen();
 
+// Positive while the command is pending, then 0 or the error that it, or this query, ended with.
+int EventStatus(Handle event);
+
 // The scope of a Binding. OpenCL has no current context, so it only refuses calls that are not bound yet.
 struct WhenOpen {
   template <typename Info>

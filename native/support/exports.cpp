@@ -1,6 +1,7 @@
 #include "support/exports.h"
 
 #include "support/background.h"
+#include "support/exposure.h"
 #include "support/parallel_copy.h"
 #include "support/populate.h"
 #include "support/values.h"
@@ -44,15 +45,7 @@ Napi::Value PopulateBuffer(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value Expose(const Napi::CallbackInfo& info) {
-  Napi::Env env = info.Env();
-  auto [released, reply] = Mailbox::Of(env).Expect(env, /*holds_loop=*/false);
-  auto on_release = [reply = reply](Napi::Env, void*) {
-    reply.Send([](Napi::Env env) { return env.Undefined(); });
-  };
-  auto result = Napi::Object::New(env);
-  result["buffer"] = Napi::ArrayBuffer::New(env, ToAddress(info[0]), ToInteger<size_t>(info[1]), on_release);
-  result["released"] = released;
-  return result;
+  return ExposeMemory(info.Env(), ToAddress(info[0]), ToInteger<size_t>(info[1]));
 }
 
 Napi::Value Detach(const Napi::CallbackInfo& info) {

@@ -1,15 +1,8 @@
 #include "support/mailbox.h"
 
-#include <chrono>
+#include "support/exit_gate.h"
 
 namespace offload {
-
-namespace {
-
-// A driver call can wait on a kernel that never ends; exit must not.
-constexpr std::chrono::seconds kLongestWaitAtExit{10};
-
-}  // namespace
 
 struct Mailbox::Letter {
   Reply reply;
@@ -18,12 +11,13 @@ struct Mailbox::Letter {
 
 Mailbox::Activity::Activity(Mailbox& mailbox) : mailbox_(mailbox) {
   std::lock_guard lock(mailbox_.mutex_);
-  admitted_ = mailbox_.channel_ != nullptr;
-  if (admitted_) ++mailbox_.activities_;
+  if (mailbox_.channel_ == nullptr) return;
+  errand_.emplace(mailbox_.holdings_);
+  ++mailbox_.activities_;
 }
 
 Mailbox::Activity::~Activity() {
-  if (!admitted_) return;
+  if (!errand_) return;
   std::lock_guard lock(mailbox_.mutex_);
   if (--mailbox_.activities_ == 0) mailbox_.quiet_.notify_all();
 }
@@ -36,7 +30,10 @@ void Mailbox::Install(Napi::Env env) {
   NAPI_THROW_IF_FAILED_VOID(env, status);
   napi_unref_threadsafe_function(env, mailbox->channel_);
   // Hooks run last to first, so this one precedes the channel's own.
-  env.AddCleanupHook([mailbox] { mailbox->Close(); });
+  env.AddCleanupHook([mailbox] {
+    mailbox->Close();
+    mailbox->holdings_.reset();
+  });
   env.SetInstanceData(new std::shared_ptr<Mailbox>(mailbox));
 }
 
@@ -65,6 +62,9 @@ void Mailbox::Close() {
   channel_ = nullptr;
   for (volatile uint32_t* flag : flags_) *flag = 1;
   quiet_.wait_for(lock, kLongestWaitAtExit, [this] { return activities_ == 0; });
+  lock.unlock();
+  holdings_->AwaitSafeExit();
+  NoteEndOfJsThread();
 }
 
 void Mailbox::Post(const Reply& reply, Result result) {

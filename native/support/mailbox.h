@@ -7,7 +7,10 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
+
+#include "support/holdings.h"
 
 namespace offload {
 
@@ -35,11 +38,11 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
     ~Activity();
     Activity(const Activity&) = delete;
     Activity& operator=(const Activity&) = delete;
-    explicit operator bool() const { return admitted_; }
+    explicit operator bool() const { return errand_.has_value(); }
 
    private:
     Mailbox& mailbox_;
-    bool admitted_;
+    std::optional<Holdings::Errand> errand_;
   };
 
   static void Install(Napi::Env env);
@@ -51,7 +54,7 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   // While armed, `Close` sets the word to 1. That releases a kernel that is waiting for this JS thread.
   void RaiseOnClose(volatile uint32_t* flag, bool armed);
 
-  // Drops all later replies and waits, for a bounded time, for running activities.
+  // Drops all later replies and waits, for a bounded time, for running activities and until exit is safe.
   void Close();
 
  private:
@@ -64,6 +67,8 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   std::condition_variable quiet_;
   // Null once closed. Node 20 and 22 abort if it is called after its worker has ended.
   napi_threadsafe_function channel_ = nullptr;
+  // Null once the environment is torn down.
+  std::shared_ptr<Holdings> holdings_ = Holdings::OfJsThread();
   std::set<volatile uint32_t*> flags_;
   int activities_ = 0;
   int awaited_ = 0;  // JS thread only

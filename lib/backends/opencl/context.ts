@@ -19,6 +19,9 @@ export class Context {
 
   static async create(calls: OpenClCalls, facts: DeviceFacts): Promise<Context> {
     const { background } = calls;
+    // PoCL generates a kernel's code on one of its own threads, just before the first launch with each block size.
+    // If the process ends meanwhile, LLVM's static destructors crash that thread.
+    if (facts.isPocl) calls.awaitStartsAtExit();
     const lead = `Cannot open ${facts.info.id}`;
     const out: number[] = [];
     let status = await background.clCreateContext(facts.platform, facts.handle, out);
