@@ -8,6 +8,7 @@
 
 #include "opencl/loader.h"
 #include "support/background.h"
+#include "support/held_object.h"
 #include "support/values.h"
 
 namespace offload::opencl {

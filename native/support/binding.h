@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "support/background.h"
+#include "support/held_object.h"
 #include "support/values.h"
 
 namespace offload {

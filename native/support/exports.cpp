@@ -2,6 +2,7 @@
 
 #include "support/background.h"
 #include "support/exposure.h"
+#include "support/held_object.h"
 #include "support/parallel_copy.h"
 #include "support/populate.h"
 #include "support/values.h"

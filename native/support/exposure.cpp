@@ -7,37 +7,38 @@ namespace offload {
 
 namespace {
 
-// It lasts as long as an ArrayBuffer refers to the memory, or until its thread ends.
+// When a thread ends, Node detaches each external buffer and finalises it, the newest first and before any
+// cleanup hook. But `transfer()` and byte streams move the memory to another buffer, which can have been
+// posted to a thread that lives on. A newer buffer's finaliser is the last chance to see whether that has
+// happened.
 struct Exposure {
-  Mailbox::Reply on_release;
-  Napi::Reference<Napi::ArrayBuffer> original = {};
+  // Both are empty once the memory's own finaliser has run.
+  Napi::Reference<Napi::ArrayBuffer> original;
+  Napi::Reference<Napi::ArrayBuffer> lookout;
+  char lookout_byte = 0;
+
+  bool HasMoved() const {
+    if (original.IsEmpty()) return false;
+    Napi::ArrayBuffer buffer = original.Value();
+    return buffer.IsEmpty() || buffer.IsDetached();
+  }
 };
-
-// When a thread ends, Node detaches the original buffer. But `transfer()` and byte streams move the memory
-// to another one, which can have been posted to a thread that lives on.
-void KeepIfMoved(void* data) {
-  auto& original = static_cast<Exposure*>(data)->original;
-  Napi::HandleScope scope(original.Env());
-  Napi::ArrayBuffer buffer = original.Value();
-  if (buffer.IsEmpty() || buffer.IsDetached()) Holdings::KeepHostMemory();
-}
-
-void Finalize(Napi::Env env, void*, Exposure* exposure) {
-  napi_remove_env_cleanup_hook(env, KeepIfMoved, exposure);
-  exposure->on_release.Send([](Napi::Env env) { return env.Undefined(); });
-  delete exposure;
-}
 
 }  // namespace
 
 Napi::Object ExposeMemory(Napi::Env env, void* start, size_t size) {
   auto [released, reply] = Mailbox::Of(env).Expect(env, /*holds_loop=*/false);
-  auto owned = std::make_unique<Exposure>(Exposure{reply});
-  auto buffer = Napi::ArrayBuffer::New(env, start, size, Finalize, owned.get());
-  Exposure* exposure = owned.release();
+  auto exposure = std::make_shared<Exposure>();
+  auto buffer = Napi::ArrayBuffer::New(env, start, size, [exposure, reply = reply](Napi::Env, void*) {
+    exposure->original.Reset();
+    exposure->lookout.Reset();
+    reply.Send([](Napi::Env env) { return env.Undefined(); });
+  });
   exposure->original = Napi::Weak(buffer);
-  // Hooks run last to first, so this one precedes Node's own for the buffer.
-  napi_add_env_cleanup_hook(env, KeepIfMoved, exposure);
+  exposure->lookout =
+      Napi::Persistent(Napi::ArrayBuffer::New(env, &exposure->lookout_byte, 1, [exposure](Napi::Env, void*) {
+        if (exposure->HasMoved()) Holdings::KeepHostMemory();
+      }));
 
   auto result = Napi::Object::New(env);
   result["buffer"] = buffer;

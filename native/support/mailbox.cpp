@@ -30,8 +30,9 @@ void Mailbox::Install(Napi::Env env) {
   NAPI_THROW_IF_FAILED_VOID(env, status);
   napi_unref_threadsafe_function(env, mailbox->channel_);
   // Hooks run last to first, so this one precedes the channel's own.
-  env.AddCleanupHook([mailbox] {
+  env.AddCleanupHook([mailbox, env] {
     mailbox->Close();
+    for (napi_ref reference : mailbox->references_) napi_delete_reference(env, reference);
     mailbox->holdings_.reset();
   });
   env.SetInstanceData(new std::shared_ptr<Mailbox>(mailbox));

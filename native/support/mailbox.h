@@ -54,6 +54,9 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   // While armed, `Close` sets the word to 1. That releases a kernel that is waiting for this JS thread.
   void RaiseOnClose(volatile uint32_t* flag, bool armed);
 
+  // Those that are still here when the JS thread ends are deleted, which Node does not do. JS thread only.
+  std::set<napi_ref>& references() { return references_; }
+
   // Drops all later replies and waits, for a bounded time, for running activities and until exit is safe.
   void Close();
 
@@ -70,6 +73,7 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   // Null once the environment is torn down.
   std::shared_ptr<Holdings> holdings_ = Holdings::OfJsThread();
   std::set<volatile uint32_t*> flags_;
+  std::set<napi_ref> references_;
   int activities_ = 0;
   int awaited_ = 0;  // JS thread only
 };

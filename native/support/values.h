@@ -48,22 +48,6 @@ struct Bytes {
   std::string Copy() const { return size == 0 ? std::string() : std::string(data, size); }
 };
 
-// Keeps an object until its background call ends. Taken exactly once, on the JS thread; if
-// that thread ends first, Node frees the reference with its environment.
-class HeldObject {
- public:
-  explicit HeldObject(const Napi::Value& value) {
-    if (value.IsObject()) napi_create_reference(value.Env(), value, 1, &reference_);
-  }
-
-  Napi::Object Take(Napi::Env env) const {
-    return reference_ == nullptr ? Napi::Object() : Napi::ObjectReference(env, reference_).Value();
-  }
-
- private:
-  napi_ref reference_ = nullptr;
-};
-
 inline Napi::Uint8Array ToUint8Array(Napi::Env env, std::string_view bytes) {
   auto array = Napi::Uint8Array::New(env, bytes.size());
   if (!bytes.empty()) std::memcpy(array.Data(), bytes.data(), bytes.size());
