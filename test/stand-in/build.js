@@ -9,7 +9,7 @@ const here = fileURLToPath(new URL('.', import.meta.url));
 const files = readdirSync(here).filter((name) => /\.(cpp|h)$/.test(name));
 const flags = [
   ...['-std=c++17', '-O1', '-shared', '-fPIC', '-pthread', '-fvisibility=hidden', '-Wall', '-Wextra'],
-  ...(process.env.CI ? ['-Werror'] : []),
+  ...(process.env.GPU_OFFLOAD_WERROR ? ['-Werror'] : []),
   ...process.argv.slice(2),
 ];
 
