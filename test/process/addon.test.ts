@@ -2,7 +2,7 @@
 
 import { describe, expect, it } from 'vitest';
 import { loadAddon } from '../../lib/addon/load.js';
-import { asModuleUrl, cleanly, runScript, withLibrary } from '../support/child.js';
+import { cleanly, runScript } from '../support/child.js';
 import { hasNvrtc } from '../support/nvrtc.js';
 
 const NO_DRIVER = { GPU_OFFLOAD_LIBCUDA: '/no such folder/libcuda.so.1', GPU_OFFLOAD_DEVICE: '' };
@@ -20,18 +20,6 @@ describe('the addon', () => {
   it('names the symbol that the wrong library lacks', async () => {
     const { stdout } = await runScript(REPORT, { ...NO_DRIVER, GPU_OFFLOAD_LIBCUDA: 'libm.so.6' });
     expect(stdout).toContain('libm.so.6: it has no symbol cuInit');
-  });
-
-  it('loads in workers, one after another and at once', async () => {
-    const worker = withLibrary(
-      `process.exitCode = await openDevice().catch((e) => (e.code === 'NO_DEVICE' ? 7 : 1));`,
-    );
-    const script = `
-      import { Worker } from 'node:worker_threads';
-      import { once } from 'node:events';
-      const work = async () => (await once(new Worker(new URL(${JSON.stringify(asModuleUrl(worker))})), 'exit'))[0];
-      console.log([await work(), await work(), ...(await Promise.all([work(), work(), work()]))].join());`;
-    expect(await runScript(script, NO_DRIVER)).toEqual(cleanly('7,7,7,7,7'));
   });
 
   it.skipIf(!hasNvrtc)('lets the process exit during a compile', async () => {

@@ -38,4 +38,21 @@ export function runNode(args, env = {}) {
 export const runScript = (body, env = {}) =>
   runNode(['--expose-gc', '--input-type=module', '-e', withLibrary(body)], env);
 
+const TOOLS = JSON.stringify(new URL('../process/programs/tools.js', import.meta.url));
+
+/** Runs a script that has the exports of test/process/programs/tools.js in scope. */
+export const runWork = (body, env = {}) =>
+  runNode(
+    [
+      '--expose-gc',
+      '--input-type=module',
+      '-e',
+      `Object.assign(globalThis, await import(${TOOLS})); ${body}`,
+    ],
+    env,
+  );
+
+export const runLifetime = (args, env) =>
+  runNode(['test/process/programs/lifetime.js', ...args.map(String)], env);
+
 export const cleanly = (stdout) => ({ code: 0, signal: null, stdout, stderr: '' });
