@@ -2,6 +2,7 @@
 
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { scratchFolder } from '../opencl/device.js';
 import { describeOnDevices } from '../process/devices.js';
@@ -65,11 +66,10 @@ describe('the CUDA driver', () => {
 
 describeOnDevices('the addon', (variables) => {
   it('Fatal error under Vitest', async () => {
-    const folder = 'test/field-faults/in-thread';
-    const { code, stdout } = await runNode(
-      ['node_modules/vitest/vitest.mjs', 'run', '--root', folder],
-      variables(),
-    );
+    const config = fileURLToPath(new URL('in-thread/vitest.config.js', import.meta.url));
+    const test = fileURLToPath(new URL('in-thread/await.check.js', import.meta.url));
+    const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--config', config, test];
+    const { code, stdout } = await runNode(vitest, variables());
     expect(stdout).toMatch(/Tests +1 passed/);
     expect(code).toBe(0);
   });

@@ -1,9 +1,11 @@
 // The real addon, on any machine.
 
+import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { loadAddon } from '../../lib/addon/load.js';
-import { cleanly, runScript } from '../support/child.js';
+import { cleanly, runNode, runScript } from '../support/child.js';
 import { hasNvrtc } from '../support/nvrtc.js';
+import { describeOnDevices } from './devices.js';
 
 const NO_DRIVER = { GPU_OFFLOAD_LIBCUDA: '/no such folder/libcuda.so.1', GPU_OFFLOAD_DEVICE: '' };
 const REPORT = `await openDevice().catch((error) => console.log(error.code, error.message))`;
@@ -41,5 +43,13 @@ describe('the addon', () => {
       /cut short/,
     );
     expect(() => support.copyFromArray([], 0, 1, 1, false)).toThrow(/Uint8Array/);
+  });
+});
+
+describeOnDevices('the addon', (variables) => {
+  it("gives right results on the sanitizers' workload", async () => {
+    const workload = fileURLToPath(new URL('programs/workload.js', import.meta.url));
+    const result = await runNode(['--expose-gc', workload], variables());
+    expect(result, result.stderr).toMatchObject({ code: 0, stdout: 'done' });
   });
 });

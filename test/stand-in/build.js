@@ -5,6 +5,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'no
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
+const COMPILER = 'c++';
+
 const here = fileURLToPath(new URL('.', import.meta.url));
 const files = readdirSync(here).filter((name) => /\.(cpp|h)$/.test(name));
 const flags = [
@@ -24,7 +26,7 @@ if (!existsSync(library)) {
   const draft = `${library}.${process.pid}`;
   // One translation unit, since most of the time goes on the standard headers.
   const input = files.flatMap((name) => (name.endsWith('.cpp') ? `#include "${name}"\n` : [])).join('');
-  execFileSync('c++', [...flags, '-I', here, '-o', draft, '-x', 'c++', '-'], { input });
+  execFileSync(COMPILER, [...flags, '-I', here, '-o', draft, '-x', 'c++', '-'], { input });
   renameSync(draft, library);
 }
 console.log(library);

@@ -52,7 +52,8 @@ export const runWork = (body, env = {}) =>
     env,
   );
 
-export const runLifetime = (args, env) =>
-  runNode(['test/process/programs/lifetime.js', ...args.map(String)], env);
+const LIFETIME = fileURLToPath(new URL('../process/programs/lifetime.js', import.meta.url));
+
+export const runLifetime = (args, env) => runNode([LIFETIME, ...args.map(String)], env);
 
 export const cleanly = (stdout) => ({ code: 0, signal: null, stdout, stderr: '' });

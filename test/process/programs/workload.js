@@ -1,6 +1,5 @@
 // Goes through each part of the addon by the public API, checks the results, and prints "done".
 import assert from 'node:assert/strict';
-import { readFile } from 'node:fs/promises';
 import { listDevices, openDevice } from 'gpu-offload';
 import { checkResults, compileAfresh, LARGE, openWithKernels } from './work.js';
 
@@ -87,10 +86,11 @@ async function compileAndLoad() {
   await assert.rejects(gpu.compile('not a program'), { code: 'COMPILE_FAILED' });
   for (const module of await Promise.all([compileAfresh(gpu), compileAfresh(gpu)])) module.dispose();
   if (backend !== 'cuda') return;
-  const image = await readFile(new URL('../../fixtures/images/saxpy.ptx', import.meta.url));
-  const cubin = await readFile(new URL('../../fixtures/images/saxpy.cubin', import.meta.url));
+  const image = (name) => new URL(`../../fixtures/images/${name}`, import.meta.url);
+  const linked = await gpu.load([image('link-helper.ptx'), image('link-main.ptx')]);
+  assert.equal(linked.kernelNames.length, 1);
   const y = Float32Array.of(1);
-  const saxpy = (await gpu.load([image, cubin])).kernel('saxpy', ['i32', 'f32', 'const f32*', 'f32*']);
+  const saxpy = (await gpu.load(image('saxpy.ptx'))).kernel('saxpy', ['i32', 'f32', 'const f32*', 'f32*']);
   await saxpy.run(ONE, 1, 2, Float32Array.of(3), y);
   assert.equal(y[0], 7);
 }
