@@ -90,7 +90,7 @@ function callRow(name: string, title: string, bytes: number, calls: number, ...t
 }
 
 function copyRow(name: string, title: string, limit: number, rival: ContenderName): Row {
-  const plan = { bytes: COPY_BYTES, calls: 1, warmUp: 1, rounds: 3, samples: 3 };
+  const plan = { bytes: COPY_BYTES, calls: 1, warmUp: 1, rounds: 5, samples: 3 };
   return {
     name,
     title,

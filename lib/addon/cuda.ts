@@ -77,6 +77,7 @@ export interface ContextCalls {
   cuEventQuery(context: number, event: number): Status;
   cuEventElapsedTime(context: number, start: number, end: number, out: Out): Status;
   cuGraphLaunch(context: number, graph: number, stream: number): Status;
+  cuGraphDestroy(context: number, graph: number): Status;
   cuGraphExecDestroy(context: number, graph: number): Status;
   cuModuleUnload(context: number, module: number): Status;
   cuModuleGetFunction(context: number, module: number, symbol: string, out: Out): Status;
@@ -112,7 +113,7 @@ export interface LinkInput {
 
 /** A launch, a copy on the device, or a fill of `height` rows of `width` elements of `size` bytes. */
 export type GraphNode =
-  | { packet: Uint8Array }
+  | { packet: Uint8Array; startsEarly: boolean }
   | { target: number; source: number; bytes: number }
   | { target: number; value: number; size: number; width: number; height: number; pitch: number };
 
@@ -140,6 +141,9 @@ export interface Launcher {
   lastPacket: Uint8Array | undefined;
   /** cuLaunchKernel on `lastPacket` as it is now. Undefined for success. */
   launchAgain(): Status | undefined;
+  /** Gives a graph of that one launch, its node, and the graph's executable form. Both graphs must be destroyed. */
+  buildKernelGraph(packet: Uint8Array, out: Out): Status;
+  cuGraphExecKernelNodeSetParams(packet: Uint8Array, executable: number, node: number): Status;
 }
 
 /** The cu* calls. One that this driver lacks answers CUDA_ERROR_NOT_SUPPORTED. */

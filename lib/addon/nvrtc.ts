@@ -42,3 +42,6 @@ export interface NvrtcCalls {
   /** One program's whole life: create, add names, compile, fetch results, destroy. */
   compile(program: NvrtcProgram): Promise<NvrtcOutput>;
 }
+
+/** The status for an error in the source. */
+export const NVRTC_ERROR_COMPILATION = 6;

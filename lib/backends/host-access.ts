@@ -12,13 +12,16 @@ const BYPASS_CACHE_FROM = 4 * 2 ** 20;
 
 export function hostAccess(support: SupportCalls): HostAccess {
   const threads = Math.min(MOST_COPY_THREADS, Math.ceil(availableParallelism() * 0.75));
+  // A large new array sets off a garbage collection. If its helper threads have to wait for a core, the
+  // pause lasts three times as long.
+  const mappingThreads = Math.ceil(threads / 2);
   return {
     copyFromArray: (array, address) =>
       support.copyFromArray(array, address, threads, SLICE_MICROSECONDS, false),
     copyIntoArray: (array, address) =>
       support.copyIntoArray(array, address, threads, SLICE_MICROSECONDS, array.length >= BYPASS_CACHE_FROM),
     zero: (address, bytes) => support.zero(address, bytes),
-    populate: (buffer) => support.populate(buffer, threads),
+    populate: (buffer) => support.populate(buffer, mappingThreads),
     expose: (address, bytes) => support.expose(address, bytes),
     detach: (buffer) => !isDetached(buffer) && support.detach(buffer),
     raiseAtExit: (address, isArmed) => support.raiseAtExit(address, isArmed),

@@ -43,12 +43,15 @@ export interface KernelLayout {
   readonly parameters: readonly ParameterLayout[];
   /** The most accesses to global memory that one thread can make, where that is known. */
   readonly mostAccesses?: number | undefined;
+  /** Whether it waits for the kernel before it by itself, so that a graph may start it early. */
+  readonly waitsOnEntry?: boolean | undefined;
   /** Why it cannot be launched, if so. The rest of its module still can. */
   readonly refusal?: string;
 }
 
 /** What only the compiler knows of a kernel. Offsets are left out: in PTX they depend on the device. */
-export interface KernelSignature extends Pick<KernelLayout, 'symbol' | 'name' | 'mostAccesses'> {
+export interface KernelSignature
+  extends Pick<KernelLayout, 'symbol' | 'name' | 'mostAccesses' | 'waitsOnEntry'> {
   readonly parameters: readonly Omit<ParameterLayout, 'offset'>[];
 }
 

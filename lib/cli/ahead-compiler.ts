@@ -50,12 +50,19 @@ function deviceFor({ number }: Architecture, driverVersion: number): ImageTarget
   return { major: Math.floor(number / 10), minor: number % 10, driverVersion };
 }
 
-function signatureOf({ symbol, name, parameters, mostAccesses }: KernelLayout): KernelSignature {
+function signatureOf({
+  symbol,
+  name,
+  parameters,
+  mostAccesses,
+  waitsOnEntry,
+}: KernelLayout): KernelSignature {
   return {
     symbol,
     name,
     parameters: parameters.map(({ offset: _, ...parameter }) => parameter),
     mostAccesses,
+    waitsOnEntry,
   };
 }
 

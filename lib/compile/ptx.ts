@@ -1,5 +1,4 @@
 import type { ParameterLayout } from '../base/signature.js';
-import { mostAccesses } from './access-count.js';
 import { type Architecture, type ImageTarget, type PtxVersion, parseArchitecture } from './architecture.js';
 import {
   checkLimit,
@@ -207,15 +206,15 @@ export function readPtx(bytes: Uint8Array, target: ImageTarget): Ptx | undefined
   };
 }
 
-/** By kernel symbol, for PTX that a compiler has just made. The counts are hints, so it may give none. */
-export function countAccesses(ptx: Uint8Array): Map<string, number | undefined> {
-  const counts = new Map<string, number | undefined>();
+/** By kernel symbol, for PTX that a compiler has just made. They serve only for short cuts, so it may give none. */
+export function kernelBodies(ptx: Uint8Array): Map<string, string> {
+  const bodies = new Map<string, string>();
   try {
     for (const { head, body } of statements(codeOnly(decodeText(ptx) ?? ''))) {
       const symbol = /\.entry\s+([\w$%]+)/.exec(head)?.[1];
-      if (symbol && body !== undefined) counts.set(symbol, mostAccesses(body));
+      if (symbol && body !== undefined) bodies.set(symbol, body);
     }
-    return counts;
+    return bodies;
   } catch (error) {
     if (error instanceof ImageFault) return new Map();
     throw error;

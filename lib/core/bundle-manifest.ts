@@ -85,12 +85,13 @@ function readParameter(what: string, value: unknown): KernelSignature['parameter
 }
 
 function readKernel(what: string, value: unknown): KernelSignature {
-  const { symbol, name, parameters, mostAccesses } = fields(what, value);
+  const { symbol, name, parameters, mostAccesses, waitsOnEntry } = fields(what, value);
   return {
     symbol: checkText(`${what}.symbol`, symbol),
     name: checkText(`${what}.name`, name),
     parameters: list(`${what}.parameters`, parameters, readParameter),
     mostAccesses: mostAccesses === undefined ? undefined : checkInteger(`${what}.mostAccesses`, mostAccesses),
+    waitsOnEntry: waitsOnEntry === true,
   };
 }
 

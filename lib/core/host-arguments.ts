@@ -103,9 +103,12 @@ function union(ranges: readonly HostRange[]): readonly HostRange[] {
   });
 }
 
+const NO_RANGES: readonly HostRange[] = [];
+
 function loneCluster(arg: HostArgument): Cluster {
   const members = [arg];
-  const [inputs, results] = [arg.isCopiedIn ? members : [], arg.isCopiedBack ? members : []];
+  const inputs = arg.isCopiedIn ? members : NO_RANGES;
+  const results = arg.isCopiedBack ? members : NO_RANGES;
   return { base: arg.byteOffset, bytes: arg.byteLength, members, inputs, results };
 }
 

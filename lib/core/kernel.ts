@@ -15,7 +15,7 @@ import { Fill } from './operation.js';
 import type { KernelParameter, Slot } from './parameters.js';
 import { issueRun } from './run.js';
 import type { Runtime } from './runtime.js';
-import { issueShortRun, takeRoom } from './short-run.js';
+import { issueShortRun, takeRoomFor } from './short-run.js';
 import { type On, Stream, type Wait } from './stream.js';
 import { SupervisedLaunch, type Supervision } from './supervised-launch.js';
 
@@ -178,7 +178,7 @@ export class Kernel<S extends Signature = Signature> {
         for (const region of mappedOutputs) {
           if (!mappedInputs.some((input) => input.overlaps(region))) new Fill(job.lane, job, region).issue();
         }
-        const room = chosenLane ? undefined : takeRoom(runtime, launch, clusters);
+        const room = chosenLane ? undefined : takeRoomFor(runtime, launch, clusters);
         const isSubmitted = room
           ? issueShortRun(runtime, job, launch, clusters, room)
           : issueRun(runtime, job, launch, clusters);

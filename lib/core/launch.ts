@@ -146,7 +146,8 @@ export class KernelLaunch extends Operation {
   protected submit(queue: Queue): Progress {
     if (this.geometry.threadCount === 0) return 'done';
     const { expansion } = this.#kernel;
-    if (expansion === undefined) queue.launch(this.#kernel, this.#packet);
+    const isAlone = this.lane.scheduler.inFlight === 0 && this.isBrief;
+    if (expansion === undefined) queue.launch(this.#kernel, this.#packet, isAlone);
     else expansion.submit(queue, this.#packet);
     return 'done';
   }

@@ -1,7 +1,8 @@
 /** Keeps driver objects that are dear to make, such as streams and events. It starts empty. */
 export class HandlePool {
   readonly #idle: number[] = [];
-  readonly #lent = new Set<number>();
+  /** Whether each handle is lent. Entries stay, since a table that shrinks and grows is slow. */
+  readonly #isLent = new Map<number, boolean>();
   readonly #destroy: (handle: number) => void;
   readonly #mostIdle: number;
 
@@ -18,21 +19,27 @@ export class HandlePool {
 
   /** Counts a newly made handle as lent. */
   adopt(handle: number): number {
-    this.#lent.add(handle);
+    this.#isLent.set(handle, true);
     return handle;
   }
 
   /** Ignores a handle that is not lent, so that none is ever lent twice. */
   release(handle: number): void {
-    if (!this.#lent.delete(handle)) return;
-    if (this.#idle.length < this.#mostIdle) this.#idle.push(handle);
-    else this.#destroy(handle);
+    if (!this.#isLent.get(handle)) return;
+    if (this.#idle.length < this.#mostIdle) {
+      this.#isLent.set(handle, false);
+      this.#idle.push(handle);
+    } else {
+      this.#isLent.delete(handle);
+      this.#destroy(handle);
+    }
   }
 
   /** Destroys every handle, lent or not. */
   clear(): void {
-    const handles = [...this.#idle.splice(0), ...this.#lent];
-    this.#lent.clear();
+    const handles = [...this.#isLent.keys()];
+    this.#idle.length = 0;
+    this.#isLent.clear();
     for (const handle of handles) this.#destroy(handle);
   }
 }

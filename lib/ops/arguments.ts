@@ -61,8 +61,7 @@ function checkOverlap(runtime: Runtime, output: Operand, other: Operand): void {
 /** Checks everything, so that a call with a bad argument issues nothing. */
 export function resolveArguments(kernel: GeneratedKernel, method: string, args: unknown): Arguments {
   checkRecord(`The arguments of ${method}`, args);
-  const { runtime, variables, namedSlots } = kernel;
-  const names = [...variables.scalars, ...variables.arrays].map(({ name }) => name);
+  const { runtime, variables, names, namedSlots } = kernel;
   for (const key in args) {
     if (!names.includes(key))
       throw new TypeError(`${method} has no argument ${describe(key)}; it takes ${names.join(', ')}`);

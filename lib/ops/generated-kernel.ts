@@ -1,7 +1,6 @@
-import type { BackendKernel, Queue } from '../base/backend.js';
+import type { BackendKernel, Queue, Span } from '../base/backend.js';
 import { disposedError } from '../base/errors.js';
 import { SCALAR_WRITERS } from '../base/scalar.js';
-import type { Region } from '../core/allocation.js';
 import type { Job } from '../core/job.js';
 import { Kernel, type KernelHome } from '../core/kernel.js';
 import type { Progress } from '../core/lane.js';
@@ -20,7 +19,7 @@ export interface Chunk {
   readonly first: number;
   readonly count: number;
   /** One for each pointer parameter. Empty arrays have none. */
-  readonly regions: readonly (Region | undefined)[];
+  readonly regions: readonly (Span | undefined)[];
   /** Shared by the chunks of one call. */
   readonly call: { hasStarted: boolean };
 }
@@ -42,6 +41,7 @@ export class GeneratedKernel {
   readonly runtime: Runtime;
   readonly variables: Variables;
   /** For the scalars, then the arrays. */
+  readonly names: readonly string[];
   readonly namedSlots: readonly Slot[];
   readonly kernel: Kernel;
   readonly #home: KernelHome;
@@ -65,6 +65,7 @@ export class GeneratedKernel {
     });
     this.runtime = home.runtime;
     this.variables = variables;
+    this.names = named.map(({ name }) => name);
     this.namedSlots = this.#slots.slice(LEADING_PARAMETERS, LEADING_PARAMETERS + named.length);
     this.kernel = new Kernel(home, this.#compiled, this.#slots);
   }
@@ -86,7 +87,7 @@ export class GeneratedKernel {
     launch.geometry.set(threads, undefined, block, 0);
     const args = [count, first, ...scalars, ...regions];
     launch.bind(this.runtime, args, (slot, index, region) =>
-      launch.point(slot, index, region as Region | undefined),
+      launch.point(slot, index, region as Span | undefined),
     );
     if (!launch.issue()) return;
     launch.job = undefined;

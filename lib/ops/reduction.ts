@@ -1,13 +1,16 @@
+import type { Span } from '../base/backend.js';
 import type { BackendName } from '../base/description.js';
 import { ARRAY_CLASSES, type DType, elementSize } from '../base/dtype.js';
-import type { Region } from '../core/allocation.js';
+import { Region } from '../core/allocation.js';
 import { Job, rejecting } from '../core/job.js';
 import type { Module } from '../core/module.js';
+import { sealWithRoom, takeRoom } from '../core/room.js';
+import { bytesOf, type HostRange } from '../core/staged-transfer.js';
 import { resolveBorrowing, type Wait } from '../core/stream.js';
 import { issueDownload, rangeOf } from '../core/transfer.js';
 import { type Arguments, resolveArguments } from './arguments.js';
 import { computedType, Dialect } from './dialect.js';
-import { GeneratedKernel } from './generated-kernel.js';
+import { type Chunk, GeneratedKernel } from './generated-kernel.js';
 import { issuePipeline } from './pipeline.js';
 import {
   PARTIALS_KERNEL,
@@ -59,6 +62,8 @@ export class Reduction<
   readonly #parts: ReductionParts;
   readonly #segments: GeneratedKernel;
   readonly #partials: GeneratedKernel;
+  readonly #segmentLength: number;
+  readonly #resultSize: number;
 
   /** @internal */
   constructor(module: Module, parts: ReductionParts) {
@@ -66,6 +71,8 @@ export class Reduction<
     this.#parts = parts;
     this.#segments = new GeneratedKernel(module, SEGMENTS_KERNEL, parts.variables);
     this.#partials = new GeneratedKernel(module, PARTIALS_KERNEL, partialsOf(parts.type));
+    this.#segmentLength = segmentLength(parts);
+    this.#resultSize = elementSize(computedType(parts.type));
   }
 
   /** Takes buffers, and typed arrays of any size. Leave the arrays unchanged until the promise settles. */
@@ -92,38 +99,60 @@ export class Reduction<
 
   #issue(job: Job, resolved: Arguments): void {
     const { runtime } = this.#segments;
-    const { blockSize } = this.#parts;
-    const type = computedType(this.#parts.type);
-    const size = elementSize(type);
-    const granule = segmentLength(this.#parts);
-    // Empty input has one empty segment, whose result is the identity.
-    const segmentsIn = (length: number) => Math.max(1, Math.ceil(length / granule));
-    const count = segmentsIn(resolved.length);
-    const result = new ARRAY_CLASSES[type](new ArrayBuffer(size));
-    job.readResult = () => result[0];
+    const { operands, scalars, length } = resolved;
+    const count = this.#segmentsIn(length);
+    const bytes = count * this.#resultSize;
+    const isOnDevice = length > 0 && operands.every(({ data }) => data instanceof Region);
+    const room = isOnDevice ? takeRoom(runtime, count > 1 ? bytes : 0) : undefined;
+    if (room) {
+      // The last kernel writes the total to pinned memory, so nothing is left to download.
+      const { slot, block } = room;
+      const partials = { memory: block?.memory ?? slot, offset: 0, byteLength: bytes };
+      const regions = [...operands.map(({ data }) => data as Region), partials];
+      this.#reduceSegments({ job, first: 0, count: length, regions, call: { hasStarted: false } }, scalars);
+      this.#reducePartials(job, count, partials, { ...partials, memory: slot });
+      const result = bytesOf(this.#resultOf(job));
+      sealWithRoom(runtime, job, room, () => runtime.backend.host.copyIntoArray(result, slot));
+      return;
+    }
 
     issuePipeline(runtime, job, resolved, {
-      granule,
-      workspace: [count * size],
-      compute: (chunk, workspace) => {
-        const regions = [...chunk.regions, ...workspace];
-        this.#segments.issue(
-          { ...chunk, regions },
-          resolved.scalars,
-          segmentsIn(chunk.count) * blockSize,
-          blockSize,
-        );
-      },
+      granule: this.#segmentLength,
+      workspace: [bytes],
+      compute: (chunk, workspace) =>
+        this.#reduceSegments({ ...chunk, regions: [...chunk.regions, ...workspace] }, scalars),
       finish: (workspace) => {
         // The total replaces the first partial result, after a barrier that follows every read.
         const partials = workspace[0] as Region;
-        if (count > 1) {
-          const chunk = { job, first: 0, count, regions: [partials, partials], call: { hasStarted: false } };
-          this.#partials.issue(chunk, [], blockSize, blockSize);
-        }
-        issueDownload(runtime, job, partials.part(0, size), rangeOf(result, 'The result'));
+        this.#reducePartials(job, count, partials, partials);
+        issueDownload(runtime, job, partials.part(0, this.#resultSize), this.#resultOf(job));
       },
     });
+  }
+
+  /** Empty input has one empty segment, whose result is the identity. */
+  #segmentsIn(length: number): number {
+    return Math.max(1, Math.ceil(length / this.#segmentLength));
+  }
+
+  #reduceSegments(chunk: Chunk, scalars: readonly unknown[]): void {
+    const { blockSize } = this.#parts;
+    this.#segments.issue(chunk, scalars, this.#segmentsIn(chunk.count) * blockSize, blockSize);
+  }
+
+  /** A single partial result is the total already. */
+  #reducePartials(job: Job, count: number, partials: Span, total: Span): void {
+    if (count === 1) return;
+    const { blockSize } = this.#parts;
+    const chunk = { job, first: 0, count, regions: [partials, total], call: { hasStarted: false } };
+    this.#partials.issue(chunk, [], blockSize, blockSize);
+  }
+
+  /** The bytes that the job takes its value from. */
+  #resultOf(job: Job): HostRange {
+    const result = new ARRAY_CLASSES[computedType(this.#parts.type)](new ArrayBuffer(this.#resultSize));
+    job.readResult = () => result[0];
+    return rangeOf(result, 'The result');
   }
 }
 

@@ -164,6 +164,19 @@ export class MockAddon implements CudaAddon {
         cuLaunchKernel: launch,
         lastPacket: undefined,
         launchAgain: () => launch(this.cuda.launcher.lastPacket as Uint8Array) || undefined,
+        buildKernelGraph: (packet: Uint8Array, out: Out) =>
+          this.#inContext('cuGraphInstantiate', headerOf(packet)[CONTEXT] as number, (device) => {
+            const executable = state.create('graph', device, [kernelWork(state, device, packet)]);
+            const template = state.create('template', device, {});
+            answer(out, template, template, executable);
+          }),
+        cuGraphExecKernelNodeSetParams: (packet: Uint8Array, executable: number, node: number) =>
+          this.#inContext('cuGraphExecKernelNodeSetParams', headerOf(packet)[CONTEXT] as number, (device) => {
+            const graph = state.get('graph', device, executable);
+            state.get('template', device, node);
+            state.checkUnused(graph, 'a graph, whose launches cannot overlap, was changed');
+            graph[0] = kernelWork(state, device, packet);
+          }),
       },
       watchEvent: async (context: number, handle: number) => {
         const device = state.inContext(context);

@@ -285,6 +285,10 @@ export function contextCalls(state: MockState): InDevice<ContextCalls> {
       };
       state.submit(device, stream, { uses: [graph, ...new Set(graph.flatMap((node) => node.uses))], run });
     },
+    cuGraphDestroy(device, handle) {
+      state.get('template', device, handle);
+      state.objects.delete(handle);
+    },
     cuGraphExecDestroy(device, handle) {
       state.checkUnused(state.get('graph', device, handle), 'a graph was destroyed');
       state.objects.delete(handle);

@@ -26,6 +26,8 @@ interface Objects {
   stream: MockStream;
   event: MockEvent;
   graph: NewWork[];
+  /** What an executable graph was made from. Its handle stands for its one node too. */
+  template: object;
   module: MockModule;
   function: MockFunction;
 }

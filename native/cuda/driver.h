@@ -65,6 +65,7 @@ constexpr int kNotSupported = 801;
   X(cuEventQuery, "cuEventQuery", true, Handle) \
   X(cuEventElapsedTime, "cuEventElapsedTime", true, float*, Handle, Handle) \
   X(cuGraphLaunch, "cuGraphLaunch", true, Handle, Handle) \
+  X(cuGraphDestroy, "cuGraphDestroy", true, Handle) \
   X(cuGraphExecDestroy, "cuGraphExecDestroy", true, Handle) \
   X(cuModuleUnload, "cuModuleUnload", true, Handle) \
   X(cuModuleGetFunction, "cuModuleGetFunction", true, Handle*, Handle, const char*) \
@@ -87,12 +88,14 @@ constexpr int kNotSupported = 801;
   X(cuLaunchKernel, "cuLaunchKernel", true, \
     Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**) \
   X(cuGraphCreate, "cuGraphCreate", true, Handle*, unsigned) \
-  X(cuGraphDestroy, "cuGraphDestroy", true, Handle) \
+  X(cuGraphExecKernelNodeSetParams, "cuGraphExecKernelNodeSetParams", false, Handle, Handle, const void*) \
   X(cuGraphAddKernelNode, "cuGraphAddKernelNode", true, Handle*, Handle, const Handle*, size_t, const void*) \
   X(cuGraphAddMemcpyNode, "cuGraphAddMemcpyNode", true, \
     Handle*, Handle, const Handle*, size_t, const void*, Handle) \
   X(cuGraphAddMemsetNode, "cuGraphAddMemsetNode", true, \
     Handle*, Handle, const Handle*, size_t, const void*, Handle) \
+  X(cuGraphAddDependencies, "cuGraphAddDependencies_v2", false, \
+    Handle, const Handle*, const Handle*, const void*, size_t) \
   X(cuGraphInstantiate, "cuGraphInstantiateWithFlags", false, Handle*, Handle, unsigned long long) \
   X(cuModuleEnumerateFunctions, "cuModuleEnumerateFunctions", false, Handle*, unsigned, Handle) \
   X(cuModuleLoadDataEx, "cuModuleLoadDataEx", true, Handle*, const void*, unsigned, int*, void**) \

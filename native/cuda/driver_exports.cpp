@@ -121,7 +121,6 @@ Napi::Object ExportDriver(Napi::Env env) {
   CUDA_CALLS_WITHOUT_CONTEXT(EXPORT_WITHOUT_CONTEXT)
   CUDA_CALLS_IN_CONTEXT(EXPORT_IN_CONTEXT)
   ExportImageCalls(background);
-  ExportGraphCalls(background);
 
   driver["background"] = background;
   driver["open"] = Napi::Function::New<Open>(env);
@@ -137,6 +136,7 @@ Napi::Object ExportDriver(Napi::Env env) {
   napi_create_function(env, nullptr, 0, LaunchAgain, last_packet, &launch_again);
   launcher["launchAgain"] = launch_again;
   launcher["lastPacket"] = env.Undefined();
+  ExportGraphCalls(background, launcher);
   driver["launcher"] = launcher;
   driver["watchEvent"] = Napi::Function::New<WatchEvent>(env);
   return driver;

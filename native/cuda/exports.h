@@ -10,6 +10,6 @@ Napi::Object ExportNvrtc(Napi::Env env);
 
 // These add to the driver's background calls.
 void ExportImageCalls(Napi::Object background);
-void ExportGraphCalls(Napi::Object background);
+void ExportGraphCalls(Napi::Object background, Napi::Object launcher);
 
 }  // namespace offload::cuda

@@ -1,4 +1,4 @@
-// Builds an executable graph from a chain of nodes.
+// Builds executable graphs: from a chain of nodes, or of one launch that changes.
 #include <string>
 #include <variant>
 #include <vector>
@@ -45,12 +45,23 @@ struct Copy {
 };
 static_assert(sizeof(Copy) == 200);
 
-// A string is a launch packet.
-using Node = std::variant<std::string, Fill, Copy>;
+// CUgraphEdgeData for a programmatic dependency. Unless the first kernel signals sooner, the second starts
+// when its blocks have ended, and must itself wait for their writes.
+constexpr struct {
+  unsigned char from_port = 1, to_port = 0, type = 1, reserved[5] = {};
+} kEarlyStart;
+
+struct Launch {
+  std::string packet;
+  bool starts_early;
+};
+
+using Node = std::variant<Launch, Fill, Copy>;
 
 Node ReadNode(Napi::Object node) {
   auto number = [&](const char* name) { return ToInteger<size_t>(node.Get(name)); };
-  if (node.Has("packet")) return CheckedPacket(node.Get("packet")).Copy();
+  if (node.Has("packet"))
+    return Launch{CheckedPacket(node.Get("packet")).Copy(), node.Get("startsEarly").ToBoolean()};
   if (node.Has("source"))
     return Copy{Copy::Side(number("source")), Copy::Side(number("target")), number("bytes"), 1, 1};
   return Fill{number("target"),
@@ -59,6 +70,18 @@ Node ReadNode(Napi::Object node) {
               static_cast<unsigned>(number("size")),
               number("width"),
               number("height")};
+}
+
+// They point into the launch.
+KernelParameters ParametersOf(PackedLaunch& launch) {
+  const LaunchHeader& header = launch.header;
+  KernelParameters kernel{static_cast<Handle>(header.function),       {},      {},
+                          static_cast<unsigned>(header.shared_bytes), nullptr, launch.extra()};
+  for (int axis = 0; axis < 3; ++axis) {
+    kernel.grid[axis] = header.grid[axis];
+    kernel.block[axis] = header.block[axis];
+  }
+  return kernel;
 }
 
 // `last` is the end of the chain, or 0 while it is empty.
@@ -74,16 +97,15 @@ int Append(Handle context, Handle graph, Node& node, Handle& last, const char*& 
     call = "cuGraphAddMemcpyNode";
     return cuGraphAddMemcpyNode(&last, graph, after, count, copy, context);
   }
-  PackedLaunch launch(std::get<std::string>(node).data());
-  const LaunchHeader& header = launch.header;
-  KernelParameters kernel{static_cast<Handle>(header.function),       {},      {},
-                          static_cast<unsigned>(header.shared_bytes), nullptr, launch.extra()};
-  for (int axis = 0; axis < 3; ++axis) {
-    kernel.grid[axis] = header.grid[axis];
-    kernel.block[axis] = header.block[axis];
-  }
+  auto& [packet, starts_early] = std::get<Launch>(node);
+  PackedLaunch launch(packet.data());
+  const KernelParameters kernel = ParametersOf(launch);
   call = "cuGraphAddKernelNode";
-  return cuGraphAddKernelNode(&last, graph, after, count, &kernel);
+  if (!starts_early || count == 0 || cuGraphAddDependencies == nullptr)
+    return cuGraphAddKernelNode(&last, graph, after, count, &kernel);
+  if (int status = cuGraphAddKernelNode(&last, graph, nullptr, 0, &kernel)) return status;
+  call = "cuGraphAddDependencies";
+  return cuGraphAddDependencies(graph, &previous, &last, &kEarlyStart, 1);
 }
 
 int Instantiate(Handle context, Handle graph, std::vector<Node>& nodes, Handle& executable,
@@ -121,10 +143,41 @@ Napi::Value BuildGraph(const Napi::CallbackInfo& info) {
   });
 }
 
+Napi::Value BuildKernelGraph(const Napi::CallbackInfo& info) {
+  PackedLaunch launch(CheckedPacket(info[0]).data);
+  const KernelParameters kernel = ParametersOf(launch);
+  Handle graph = 0, node = 0, executable = 0;
+  int status = InContext(launch.header.context).Call(cuGraphExecKernelNodeSetParams, [&] {
+    if (cuGraphInstantiate == nullptr) return kNotSupported;
+    if (int refusal = cuGraphCreate(&graph, 0)) return refusal;
+    int outcome = cuGraphAddKernelNode(&node, graph, nullptr, 0, &kernel);
+    if (outcome == 0) outcome = cuGraphInstantiate(&executable, graph, 0);
+    if (outcome != 0) cuGraphDestroy(graph);
+    return outcome;
+  });
+  uint32_t next = 0;
+  for (Handle handle : {graph, node, executable})
+    info[1].As<Napi::Object>().Set(next++, static_cast<double>(handle));
+  return ToNumber(info.Env(), status);
+}
+
+Napi::Value SetKernelNode(const Napi::CallbackInfo& info) {
+  PackedLaunch launch(CheckedPacket(info[0]).data);
+  const KernelParameters kernel = ParametersOf(launch);
+  const auto executable = ToInteger<Handle>(info[1]), node = ToInteger<Handle>(info[2]);
+  int status = InContext(launch.header.context).Call(cuGraphExecKernelNodeSetParams, [&] {
+    return cuGraphExecKernelNodeSetParams(executable, node, &kernel);
+  });
+  return ToNumber(info.Env(), status);
+}
+
 }  // namespace
 
-void ExportGraphCalls(Napi::Object background) {
-  background["buildGraph"] = Napi::Function::New<BuildGraph>(background.Env());
+void ExportGraphCalls(Napi::Object background, Napi::Object launcher) {
+  Napi::Env env = background.Env();
+  background["buildGraph"] = Napi::Function::New<BuildGraph>(env);
+  launcher["buildKernelGraph"] = Napi::Function::New<BuildKernelGraph>(env);
+  launcher["cuGraphExecKernelNodeSetParams"] = Napi::Function::New<SetKernelNode>(env);
 }
 
 }  // namespace offload::cuda

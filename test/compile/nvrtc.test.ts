@@ -66,7 +66,8 @@ test.skipIf(!hasCudaHeaders)('the mock and the real NVRTC agree on plain declara
     __global__ void none() {}`;
   const [mock, real] = await Promise.all([compileWith(new MockNvrtc(), source), compile(source)]);
   expect(real.image.kernels).toHaveLength(4);
-  const declared = ({ kernels }) => new Set(kernels.map(({ mostAccesses, ...kernel }) => kernel));
+  const declared = ({ kernels }) =>
+    new Set(kernels.map(({ mostAccesses, waitsOnEntry, ...kernel }) => kernel));
   expect(declared(mock.image)).toEqual(declared(real.image));
   expect(new Set(mock.image.globals)).toEqual(new Set(real.image.globals));
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { backend, setUp } from '../support/target.js';
-import { expectError, iota, MiB } from '../support/values.js';
+import { expectError, expectSameBytes, iota, MiB } from '../support/values.js';
 
 describe('a graph', () => {
   it('does nothing until it is launched, and then repeats its kernels, fills and copies', async () => {
@@ -31,6 +31,28 @@ describe('a graph', () => {
       2,
       1,
     ]);
+  });
+
+  it.each([300, 40_000, 400_000])('lets each kernel see all %i writes of the one before', async (n) => {
+    const { gpu, module } = await setUp();
+    const sum = module.kernel('sum');
+    // Each step reads what other blocks have just written, and overwrites what they have just read.
+    const sweep = (add, pair) => {
+      for (let step = 0; step < 20; step++) {
+        const [from, to] = step % 2 === 0 ? pair : pair.toReversed();
+        add(from.subarray(0, n), from.subarray(n / 2, n + n / 2), to.subarray(step * 7, step * 7 + n));
+      }
+    };
+    const arrays = [iota(2 * n), iota(2 * n)];
+    const buffers = [await gpu.upload(arrays[0]), await gpu.upload(arrays[1])];
+    using graph = gpu.capture(() => sweep((...args) => sum.launch({ threads: n }, n, ...args), buffers));
+    // This waits until the backend's own graph is built.
+    await gpu.allocPinned('u8', 1);
+    for (let launch = 0; launch < 3; launch++) {
+      graph.launch();
+      sweep((x, y, z) => z.set(x.map((value, i) => value + y[i])), arrays);
+    }
+    expectSameBytes(await buffers[0].read(), arrays[0]);
   });
 
   it('is ordered with other work, on any stream, however often it is launched', async () => {

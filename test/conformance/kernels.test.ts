@@ -220,6 +220,25 @@ describe('launch', () => {
   });
 });
 
+describe('a small kernel that is awaited many times', () => {
+  it('takes each new shape, scalar, array and stream', async () => {
+    const { gpu, module } = await setUp();
+    const add = module.kernel('add');
+    const [total, streams] = [gpu.alloc('i32', 600), [gpu.stream(), undefined]];
+    const expected = new Int32Array(600);
+    for (let call = 1; call <= 60; call++) {
+      const n = call * 10;
+      const values = iota(n);
+      await add.run({ threads: n, block: 8 * call }, n, call, values);
+      expect(values).toEqual(iota(n).map((value) => value + call));
+      add.launch({ threads: n, stream: streams[call % 2] }, n, call, total);
+      await gpu.synchronize();
+      for (let i = 0; i < n; i++) expected[i] += call;
+    }
+    expect(await total.read()).toEqual(expected);
+  });
+});
+
 describe('run', () => {
   it.each([1, KiB, 16 * KiB + 1, 5 * MiB])('copies %i elements in, and back unless const', async (n) => {
     const { module } = await setUp();

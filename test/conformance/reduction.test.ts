@@ -42,6 +42,20 @@ describe.skipIf(isMock)('reduction, which the mock cannot run', () => {
     }
   });
 
+  it('gives each of many concurrent calls on buffers its own total, and keeps no memory', async () => {
+    const gpu = await target().open();
+    const sum = await gpu.reduction({ ...SUM, in: { x: 'i32' }, type: 'i64' });
+    const x = gpu.allocUnsafe('i32', 100_000);
+    x.fill(-3);
+    const lengths = Array.from({ length: 300 }, (_, call) => 1 + call * 333);
+    const { inUse } = gpu.memory();
+    for (let round = 0; round < 2; round++) {
+      const totals = await Promise.all(lengths.map((length) => sum.run({ x: x.subarray(0, length) })));
+      expect(totals).toEqual(lengths.map((length) => BigInt(-3 * length)));
+    }
+    expect(gpu.memory().inUse).toBe(inUse);
+  });
+
   it('gives the identity for empty input, and combines halves in float', async () => {
     const gpu = await target().open();
     const most = await gpu.reduction({

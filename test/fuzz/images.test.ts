@@ -1,10 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { waitsOnEntry } from '../../lib/backends/cuda/entry-wait.js';
+import { mostAccesses } from '../../lib/compile/access-count.js';
 import { EM_CUDA } from '../../lib/compile/elf.js';
 import { checkImage, describeSymbol } from '../../lib/compile/image.js';
 import { INPUT_LIMITS } from '../../lib/compile/limits.js';
 import { readProbe } from '../../lib/compile/probe.js';
-import { countAccesses } from '../../lib/compile/ptx.js';
+import { kernelBodies } from '../../lib/compile/ptx.js';
 import { device, fixture } from '../compile/helpers.js';
 import { SYMBOLS } from '../compile/symbols.js';
 import { cleanly, runNode } from '../support/child.js';
@@ -64,7 +66,12 @@ describe('PTX', () => {
   ];
   const LEADS = ['', '.entry k(', '.entry k() {', '.global .b8 a', '.global .b8 a[] = {', '.func '];
   const check = (text) => () => {
-    expect(countAccesses(Buffer.from(text))).toBeInstanceOf(Map);
+    expect(
+      Array.from(kernelBodies(Buffer.from(text)).values(), (body) => [
+        mostAccesses(body),
+        waitsOnEntry(body),
+      ]),
+    ).toBeInstanceOf(Array);
     return read(text);
   };
 

@@ -1,18 +1,20 @@
 import type { NvrtcCalls, NvrtcOutput } from '../../addon/nvrtc.js';
 import { OffloadError } from '../../base/errors.js';
 import type { CompileRequest, KernelLayout } from '../../base/signature.js';
+import { mostAccesses } from '../../compile/access-count.js';
 import { type CacheKey, cacheKey, DiskCache } from '../../compile/disk-cache.js';
 import { type CheckedImage, checkImage, type ImageTarget } from '../../compile/image.js';
 import { InFlight } from '../../compile/in-flight.js';
 import { withRealNames } from '../../compile/includes.js';
-import { countAccesses } from '../../compile/ptx.js';
+import { kernelBodies } from '../../compile/ptx.js';
+import { compileWithEntryWaits, waitsOnEntry } from './entry-wait.js';
 import { compileError } from './nvrtc-errors.js';
 import { openToolkit, type Toolkit } from './nvrtc-library.js';
 import { type PreparedProgram, prepareProgram } from './nvrtc-program.js';
 import { withSignatures } from './nvrtc-signatures.js';
 
 /** Raise this when the same program would give different metadata. */
-const METADATA_VERSION = 1;
+const METADATA_VERSION = 2;
 /** Counting only allows a short cut, which is not worth holding the JS thread for. */
 const LONGEST_COUNTED_PTX = 256 * 1024;
 
@@ -61,7 +63,7 @@ async function prepareJob(request: CompileRequest, target: ImageTarget, toolkit:
 
 async function build(nvrtc: NvrtcCalls, job: Job): Promise<BuiltImage> {
   const { program, tree, label, target, toolkit } = job;
-  const raw = await nvrtc.compile(program);
+  const raw = await compileWithEntryWaits(nvrtc, program);
   const output = { ...raw, log: withRealNames(raw.log, tree) };
   if (output.status !== 0) throw compileError(output, label, toolkit);
   const bytes = output.cubin.length > 0 ? output.cubin : output.ptx;
@@ -70,11 +72,11 @@ async function build(nvrtc: NvrtcCalls, job: Job): Promise<BuiltImage> {
     throw new OffloadError('COMPILE_FAILED', message, { log: output.log });
   }
   const image = checkImage(bytes, target, label);
-  const accesses = countAccesses(output.ptx.length <= LONGEST_COUNTED_PTX ? output.ptx : new Uint8Array());
-  const counted = image.kernels?.map((kernel) => ({
-    ...kernel,
-    mostAccesses: accesses.get(kernel.symbol),
-  }));
+  const bodies = kernelBodies(output.ptx.length <= LONGEST_COUNTED_PTX ? output.ptx : new Uint8Array());
+  const counted = image.kernels?.map((kernel) => {
+    const body = bodies.get(kernel.symbol);
+    return body ? { ...kernel, mostAccesses: mostAccesses(body), waitsOnEntry: waitsOnEntry(body) } : kernel;
+  });
   const named = underRequestedNames(counted ?? [], job, output);
   const kernels = await withSignatures(nvrtc, program, named);
   return { image: { ...image, kernels }, log: output.log, fromCache: false, ptx: output.ptx };

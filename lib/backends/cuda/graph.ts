@@ -28,8 +28,11 @@ export class CudaGraph implements BackendGraph {
   }
 }
 
-function nodesOf(step: GraphStep): GraphNode[] {
-  if (step.kind === 'launch') return [{ packet: (step.kernel as CudaKernel).bytesForGraph(step.packet) }];
+function nodesOf(step: GraphStep, previous: GraphStep | undefined): GraphNode[] {
+  if (step.kind === 'launch') {
+    const startsEarly = previous?.kind === 'launch' && step.kernel.layout.waitsOnEntry === true;
+    return [{ packet: (step.kernel as CudaKernel).bytesForGraph(step.packet), startsEarly }];
+  }
   const [target, bytes] = [addressOf(step.target), step.target.byteLength];
   if (step.kind === 'copy') return [{ target, source: addressOf(step.source), bytes }];
 
@@ -51,7 +54,7 @@ export function buildGraph(context: Context, steps: readonly GraphStep[]): Promi
   return context.exclusive(async () => {
     const nodes: GraphNode[] = [];
     for (const [index, step] of steps.entries()) {
-      nodes.push(...nodesOf(step));
+      nodes.push(...nodesOf(step, steps[index - 1]));
       if (index % STEPS_PER_TURN === STEPS_PER_TURN - 1) await setImmediate();
     }
     const { status, call, graph } = await context.calls.background.buildGraph(context.handle, nodes);

@@ -5,6 +5,7 @@ import { CONTEXT, KERNEL, type LaunchPacket, QUEUE, SHARED_BYTES } from '../../b
 import { writeInt64 } from '../../base/scalar.js';
 import type { KernelLayout, ParameterLayout } from '../../base/signature.js';
 import type { Context } from './context.js';
+import { KernelGraph } from './kernel-graph.js';
 
 /** CUfunction_attribute values. */
 const Attribute = {
@@ -14,6 +15,9 @@ const Attribute = {
   registers: 4,
   maxDynamicSharedBytes: 8,
 };
+
+/** A kernel that is launched alone this often is likely to go on so, which repays making a graph of it. */
+const LAUNCHES_BEFORE_GRAPH = 16;
 
 export interface CudaStream {
   readonly handle: number;
@@ -27,6 +31,8 @@ export class CudaKernel implements BackendKernel {
   readonly #launcher: Launcher;
   /** A kernel must opt in to more than 48 KiB of shared memory. */
   #allowedSharedBytes: number;
+  #loneLaunches = 0;
+  #graph: KernelGraph | undefined;
 
   /** The context's lock is held, so none of these queries can block. */
   constructor(context: Context, handle: number, layout: KernelLayout) {
@@ -61,14 +67,32 @@ export class CudaKernel implements BackendKernel {
     const launcher = this.#launcher;
     const status =
       packet.bytes === launcher.lastPacket ? launcher.launchAgain() : this.#launchOther(packet.bytes);
-    if (status)
-      throw this.#context.failure('cuLaunchKernel', status, { lead: `Cannot launch ${this.layout.name}` });
+    if (status) throw this.#refusal('cuLaunchKernel', status);
+  }
+
+  /** Like `launch`, when none of the kernel's launches is pending. */
+  launchAlone(stream: CudaStream, packet: LaunchPacket): void {
+    if (packet.preparedFor !== stream) this.#prepare(stream, packet);
+    if (++this.#loneLaunches === LAUNCHES_BEFORE_GRAPH)
+      this.#graph = KernelGraph.build(this.#context, packet.bytes);
+    const status = this.#graph?.launch(packet.bytes, stream.handle);
+    if (status === undefined) this.launch(stream, packet);
+    else if (status) throw this.#refusal('cuGraphLaunch', status);
+  }
+
+  /** None of its launches is pending, and none follows. */
+  async release(): Promise<void> {
+    await this.#graph?.destroy();
   }
 
   /** The context's lock is held. */
   bytesForGraph(packet: LaunchPacket): Uint8Array {
     this.#prepare({ handle: 0 }, packet);
     return packet.bytes;
+  }
+
+  #refusal(call: string, status: Status): Error {
+    return this.#context.failure(call, status, { lead: `Cannot launch ${this.layout.name}` });
   }
 
   #launchOther(packet: Uint8Array): Status {

@@ -59,6 +59,12 @@ export async function prepareProgram(
   return { program, tree, isCacheable };
 }
 
+/** Undefined if NVRTC stops at PTX. */
+export function assembledArchitecture(options: readonly string[]): number | undefined {
+  const digits = /sm_(\d+)/.exec(options.findLast((option) => ARCHITECTURE_FLAG.test(option)) ?? '')?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
+
 /** The same options with a virtual architecture, which stops NVRTC before it assembles. */
 export function withoutAssembly(options: readonly string[]): string[] {
   return options.map((option) =>

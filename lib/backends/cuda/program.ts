@@ -1,4 +1,5 @@
 import { HOST_CALLS_GLOBAL, type Image, type Program, type Span } from '../../base/backend.js';
+import { finishAll } from '../../base/cleanup.js';
 import { OffloadError } from '../../base/errors.js';
 import type { GlobalLayout, KernelLayout, ParameterLayout } from '../../base/signature.js';
 import { withTypes } from '../../compile/declared-type.js';
@@ -65,12 +66,14 @@ export class CudaProgram implements Program {
   }
 
   /** It waits for running kernels, but without the driver's lock, so other work need not be held back. */
-  async unload(): Promise<void> {
+  unload(): Promise<void> {
     const context = this.#context;
-    context.check(
-      'cuModuleUnload',
-      await context.calls.background.cuModuleUnload(context.handle, this.#module),
-    );
+    const { background } = context.calls;
+    return finishAll([
+      ...this.kernels.map((kernel) => () => kernel.release()),
+      async () =>
+        context.check('cuModuleUnload', await background.cuModuleUnload(context.handle, this.#module)),
+    ]);
   }
 }
 

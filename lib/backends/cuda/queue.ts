@@ -97,8 +97,9 @@ export class CudaQueue implements Queue {
       );
   }
 
-  launch(kernel: BackendKernel, packet: LaunchPacket): void {
-    (kernel as CudaKernel).launch(this, packet);
+  launch(kernel: BackendKernel, packet: LaunchPacket, isAlone?: boolean): void {
+    if (isAlone) (kernel as CudaKernel).launchAlone(this, packet);
+    else (kernel as CudaKernel).launch(this, packet);
     this.#followsKernel = true;
   }
 

@@ -1,0 +1,62 @@
+import type { Status } from '../../addon/cuda.js';
+import { finishAll } from '../../base/cleanup.js';
+import type { Context } from './context.js';
+import { SUCCESS } from './status.js';
+
+/**
+ * A graph of one kernel, whose shape and arguments can change between launches. On an idle device it ends
+ * 2 microseconds sooner than a plain launch. Its launches run one after another, whatever their streams.
+ */
+export class KernelGraph {
+  readonly #context: Context;
+  readonly #template: number;
+  readonly #node: number;
+  readonly #executable: number;
+  /** A copy of the packet that the node was last given. */
+  readonly #held: Uint8Array;
+
+  private constructor(
+    context: Context,
+    packet: Uint8Array,
+    [template = 0, node = 0, executable = 0]: number[],
+  ) {
+    this.#held = packet.slice();
+    this.#context = context;
+    this.#template = template;
+    this.#node = node;
+    this.#executable = executable;
+  }
+
+  /** Undefined if the driver refuses. A plain launch then meets the same failure, if it is one that matters. */
+  static build(context: Context, packet: Uint8Array): KernelGraph | undefined {
+    const out: number[] = [];
+    const status = context.calls.launcher.buildKernelGraph(packet, out);
+    return status === SUCCESS ? new KernelGraph(context, packet, out) : undefined;
+  }
+
+  launch(packet: Uint8Array, stream: number): Status {
+    const { calls, handle } = this.#context;
+    if (!this.#holds(packet)) {
+      const status = calls.launcher.cuGraphExecKernelNodeSetParams(packet, this.#executable, this.#node);
+      if (status !== SUCCESS) return status;
+      this.#held.set(packet);
+    }
+    return calls.cuGraphLaunch(handle, this.#executable, stream);
+  }
+
+  destroy(): Promise<void> {
+    const context = this.#context;
+    const destroying = (call: 'cuGraphExecDestroy' | 'cuGraphDestroy', graph: number) => async () =>
+      context.check(call, await context.calls.background[call](context.handle, graph));
+    return finishAll([
+      destroying('cuGraphExecDestroy', this.#executable),
+      destroying('cuGraphDestroy', this.#template),
+    ]);
+  }
+
+  #holds(packet: Uint8Array): boolean {
+    const held = this.#held;
+    for (let index = 0; index < held.length; index++) if (held[index] !== packet[index]) return false;
+    return true;
+  }
+}
