@@ -102,6 +102,19 @@ export function checkAttached(what: string, array: { readonly buffer: ArrayBuffe
   if (isDetached(array.buffer)) {
     throw new TypeError(`${what} is detached: its ArrayBuffer was transferred or disposed`);
   }
+  if (dtypeOfArray(array) !== undefined && isOutOfBounds(array)) {
+    throw new TypeError(`${what} is out of bounds: its ArrayBuffer was shrunk`);
+  }
+}
+
+/** Such an array looks empty, but its methods refuse it. */
+function isOutOfBounds(array: object): boolean {
+  try {
+    Uint8Array.prototype.at.call(array, 0);
+    return false;
+  } catch {
+    return true;
+  }
 }
 
 /** Node 20 has no `detached` property, and a detached buffer otherwise looks empty. */

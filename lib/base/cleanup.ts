@@ -1,9 +1,21 @@
+import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
+
 export interface Releasable {
   /** Harmless when repeated, and never throws. */
   release(): void;
 }
 
-const collected = new FinalizationRegistry<Releasable>((resource) => resource.release());
+/** V8 starts an incremental collection when ArrayBuffers grow by 64 MiB. Pages that nothing touches cost nothing. */
+const BALLAST_BYTES = 128 * 2 ** 20;
+const LONGEST_COLLECTION_MS = 250;
+
+let collectedCount = 0;
+let collection: Promise<boolean> | undefined;
+
+const collected = new FinalizationRegistry<Releasable>((resource) => {
+  collectedCount++;
+  resource.release();
+});
 
 /** The safety net for a forgotten `dispose`. The resource must not refer to its owner. */
 export function releaseWhenCollected(owner: object, resource: Releasable): void {
@@ -13,6 +25,30 @@ export function releaseWhenCollected(owner: object, resource: Releasable): void 
 export function releaseNow(resource: Releasable): void {
   collected.unregister(resource);
   resource.release();
+}
+
+/** Prompts a collection, which no public API can demand, and says whether the safety net caught anything. */
+export function collectSoon(): Promise<boolean> {
+  collection ??= new Promise<boolean>((resolve) => {
+    const before = collectedCount;
+    const finish = (ownCount: number) => {
+      clearTimeout(timer);
+      collected.unregister(sentinel);
+      setImmediate(() => {
+        collection = undefined;
+        resolve(collectedCount - before > ownCount);
+      });
+    };
+    const timer = setTimeout(finish, LONGEST_COLLECTION_MS, 0);
+    const sentinel = { release: () => finish(1) };
+    releaseWhenCollected({}, sentinel);
+    try {
+      new ArrayBuffer(BALLAST_BYTES);
+    } catch {
+      // V8 has just collected all that it could, in trying.
+    }
+  });
+  return collection;
 }
 
 /** Runs every step in order even if some fail, then throws the first failure. */

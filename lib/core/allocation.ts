@@ -24,7 +24,7 @@ export class Allocation implements Releasable {
   byteLength: number | undefined;
   isDisposed = false;
   damage: Damage | undefined;
-  /** Its owner's, and one for each graph region. */
+  /** Its owner's, and one for each graph that uses it. */
   #holds = 1;
 
   constructor(memory = 0, usage = new Usage(), isExclusive = false) {

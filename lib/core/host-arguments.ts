@@ -52,7 +52,7 @@ export function hostArgument(slot: Slot, index: number, value: unknown): HostArg
   }
   if (isOutput && isConst) throw new TypeError(`${slot.what} is const, so it cannot be an output()`);
   const { buffer, byteOffset, byteLength } = rangeOfArray(array as TypedArray);
-  if (byteLength === 0) checkAttached(slot.what, { buffer });
+  if (byteLength === 0) checkAttached(slot.what, array as TypedArray);
   return {
     buffer,
     byteOffset,

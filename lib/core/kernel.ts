@@ -172,7 +172,7 @@ export class Kernel<S extends Signature = Signature> {
       });
       const clusters = clustersOf(arrays);
 
-      launch.lane = chosenLane ?? runtime.borrowLane();
+      launch.lane = chosenLane ?? runtime.borrowLane(launch.usesBuffers);
       return Job.start(launch.lane, signal, (job) => {
         launch.job = job;
         for (const region of mappedOutputs) {

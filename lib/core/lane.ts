@@ -263,8 +263,15 @@ export class Lane implements Task {
   release(): void {
     this.whenFinished(() => {
       if (!this.isIdle) this.release();
+      else if (this.#timeline.oldest || this.#timeline.needsRecord) this.#releaseAfterMarks();
       else if (this.scheduler.lanes.delete(this)) this.#queue?.release();
     });
+  }
+
+  /** The scheduler records and abandons only the marks of lanes that it knows. */
+  #releaseAfterMarks(): void {
+    this.afterNextMark(() => this.release());
+    this.flush();
   }
 
   #stepOrFail(command: Command, queue: Queue): Progress {

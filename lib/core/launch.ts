@@ -44,7 +44,7 @@ export class KernelLaunch extends Operation {
       (kernel.expansion?.entries ?? 1) +
       Math.floor(this.#packet.values.byteLength / ARGUMENT_BYTES_PER_ENTRY);
     this.isOpenEnded = true;
-    this.overwrites = false;
+    this.overwrites = slots.some(({ pointer }) => pointer?.isOverwritten);
     this.#kernel = kernel;
     this.#slots = slots;
     this.#scalars = slots.map(() => NOT_STORED);
@@ -57,6 +57,10 @@ export class KernelLaunch extends Operation {
     return (
       mostAccesses <= BRIEF_THREAD_ACCESSES && mostAccesses * this.geometry.threadCount <= BRIEF_GRID_ACCESSES
     );
+  }
+
+  get usesBuffers(): boolean {
+    return this.#packet.pointers.some((target) => target instanceof Region);
   }
 
   /** Checks and stores every argument. Pointer arguments that are neither buffers nor null go to `other`. */
@@ -160,7 +164,10 @@ export class KernelLaunch extends Operation {
     const writes: Region[] = [];
     for (let index = 0; index < pointers.length; index++) {
       const region = pointers[index];
-      if (region instanceof Region) (this.#slots[index]?.pointer?.isConst ? reads : writes).push(region);
+      if (!(region instanceof Region)) continue;
+      const { isConst, isOverwritten } = (this.#slots[index] as Slot).pointer as Pointer;
+      if (isConst || (this.overwrites && !isOverwritten)) reads.push(region);
+      if (!isConst) writes.push(region);
     }
     this.reads = reads;
     this.writes = writes;

@@ -272,7 +272,7 @@ export function update(runtime: Runtime, clauses: UpdateClauses, options: Wait |
 export function isPresent(runtime: Runtime, array: TypedArray): boolean {
   const label = 'The array given to isPresent()';
   checkTypedArray(label, array);
-  runtime.checkOpen();
+  runtime.checkNotClosed();
   return runtime.mappings.contains(rangeOf(array, label));
 }
 

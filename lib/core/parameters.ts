@@ -17,6 +17,8 @@ export interface Pointer {
   readonly dtype: DType | undefined;
   readonly isConst: boolean;
   readonly alignment: number;
+  /** Whether the kernel sets every byte and reads none. Only generated kernels are known to. */
+  readonly isOverwritten?: boolean | undefined;
 }
 
 /** A parameter, ready for checking arguments. One with neither `write` nor `pointer` takes bytes. */

@@ -1,5 +1,5 @@
 import type { GraphStep } from '../base/backend.js';
-import type { Allocation, Region } from './allocation.js';
+import { type Allocation, PooledAllocation, type Region } from './allocation.js';
 
 /** An operation that has been checked but not issued, and is not used again. */
 export interface Recordable {
@@ -21,7 +21,7 @@ export class Recording {
   readonly overwritten: Region[] = [];
   /** For the first call that could not be recorded. */
   refusal: Refusal | undefined;
-  readonly #used = new Set<Allocation>();
+  readonly #held = new Set<Allocation>();
 
   add(operation: Recordable): void {
     const step = operation.toStep();
@@ -29,7 +29,7 @@ export class Recording {
     this.steps.push(step);
     for (const region of operation.reads) this.#hold(this.reads, region);
     for (const region of operation.writes) {
-      if (step.kind !== 'launch' && !this.#used.has(region.allocation)) this.overwritten.push(region);
+      if (step.kind !== 'launch' && !this.#held.has(region.allocation)) this.overwritten.push(region);
       this.#hold(this.writes, region);
     }
   }
@@ -41,14 +41,24 @@ export class Recording {
     return this.refusal;
   }
 
+  /** The pool's blocks need no wait, since they go back behind the fence of the work that uses them. */
+  releaseBlocks(): void {
+    this.#letGo((allocation) => allocation instanceof PooledAllocation);
+  }
+
   release(): void {
-    for (const { allocation } of [...this.reads, ...this.writes]) allocation.letGo();
+    this.#letGo(() => true);
+  }
+
+  #letGo(matches: (allocation: Allocation) => boolean): void {
+    for (const allocation of this.#held)
+      if (matches(allocation) && this.#held.delete(allocation)) allocation.letGo();
   }
 
   #hold(regions: Set<Region>, region: Region): void {
-    if (regions.has(region)) return;
     regions.add(region);
-    this.#used.add(region.allocation);
+    if (this.#held.has(region.allocation)) return;
+    this.#held.add(region.allocation);
     region.allocation.hold();
   }
 }

@@ -17,7 +17,7 @@ export function takeRoom(runtime: Runtime, deviceBytes: number): Room | undefine
   const slot = runtime.backend.packsArguments && !small.isScarce ? small.take() : undefined;
   if (slot === undefined) return undefined;
   if (deviceBytes === 0) return { slot, block: undefined };
-  const block = runtime.reservations.tryNow([deviceBytes], isPassed)?.[0];
+  const block = runtime.reservations.tryNow([deviceBytes], isPassed, true)?.[0];
   if (!block) small.release(slot);
   return block && { slot, block };
 }

@@ -5,6 +5,7 @@ import { OffloadError } from '../base/errors.js';
 import { MemoryPool } from '../memory/memory-pool.js';
 import { type Reservation, Reservations } from '../memory/reservations.js';
 import { Staging } from '../memory/staging.js';
+import { BorrowedLanes } from './borrowed-lanes.js';
 import { HostMemory } from './host-memory.js';
 import { type Job, rejecting } from './job.js';
 import { Lane } from './lane.js';
@@ -13,9 +14,6 @@ import type { Operation } from './operation.js';
 import type { Recordable, Recording } from './recording.js';
 import { Scheduler } from './scheduler.js';
 import type { Usage } from './usage.js';
-
-/** Past this many, concurrent `run` calls share lanes, and with them their device memory. */
-const MOST_BORROWED_LANES = 32;
 
 /**
  * What a device and each of its children hold. The runtime never refers back to it, so when all of them
@@ -42,8 +40,9 @@ export class Runtime implements Releasable {
   readonly children = new Set<Releasable>();
   /** Set during a capture. */
   recording: Recording | undefined;
-  readonly #borrowedLanes: Lane[] = [];
+  readonly #borrowedLanes: BorrowedLanes;
   readonly #calls = new Set<Promise<unknown>>();
+  readonly #rejectCalls = new Set<(error: OffloadError) => void>();
   readonly #frees = new Set<Promise<unknown>>();
   readonly #isLossAnnounced: boolean;
   #closing: Promise<void> | undefined;
@@ -62,11 +61,13 @@ export class Runtime implements Releasable {
     this.reservations = new Reservations(this.pool, this.scheduler);
     this.staging = new Staging((bytes) => backend.allocateHost('pinned', bytes));
     this.defaultLane = new Lane(this.scheduler);
+    this.#borrowedLanes = new BorrowedLanes(this.scheduler);
     this.uploadLane = new Lane(this.scheduler);
     this.scheduler.onProgress = () => this.reservations.wake();
     this.scheduler.onLost = (error) => {
       // The CPU faults on managed pages that a dead context still holds.
       this.hostMemory.releaseAll('managed');
+      for (const reject of this.#rejectCalls) reject(error);
       if (onLost) queueMicrotask(() => onLost(error));
     };
   }
@@ -108,17 +109,13 @@ export class Runtime implements Releasable {
     else operation.issue();
   }
 
-  /** A lane for one `run`: an idle one if possible, else the least busy. */
-  borrowLane(): Lane {
-    let best: Lane | undefined;
-    for (const lane of this.#borrowedLanes) {
-      if (lane.isIdle) return lane;
-      if (!best || lane.jobs.size < best.jobs.size) best = lane;
-    }
-    if (best && this.#borrowedLanes.length >= MOST_BORROWED_LANES) return best;
-    const lane = new Lane(this.scheduler);
-    this.#borrowedLanes.push(lane);
-    return lane;
+  /**
+   * A lane for one call. When memory is short, a call whose caller may be holding some must not stand behind
+   * one that waits for it.
+   */
+  borrowLane(mayHoldMemory = true): Lane {
+    const lanes = this.#borrowedLanes;
+    return mayHoldMemory && this.reservations.isOversubscribed ? lanes.clear() : lanes.shared();
   }
 
   /** Gets blocks for a job that must wait for them. If there are none to be had, the job fails. */
@@ -158,12 +155,16 @@ export class Runtime implements Releasable {
     });
   }
 
-  /** Runs a background call of the user's, which closing then waits for. */
+  /** Runs a background call of the user's. Closing waits for its end, but a loss rejects it at once. */
   async call<T>(start: () => Promise<T>): Promise<T> {
     this.checkUsable();
     const call = start();
     track(this.#calls, call);
-    return call;
+    return new Promise((resolve, reject) => {
+      if (this.scheduler.lost) reject(this.scheduler.lost);
+      this.#rejectCalls.add(reject);
+      void call.then(resolve, reject).then(() => this.#rejectCalls.delete(reject));
+    });
   }
 
   /**

@@ -21,7 +21,7 @@ export function issueWithMemory<T>(
   const grant = (blocks: Block<Usage>[]) => {
     for (const [index, block] of blocks.entries()) allocations[index]?.grant(block);
   };
-  const cached = runtime.reservations.tryNow(sizes, lane.follows);
+  const cached = runtime.reservations.tryNow(sizes, lane.follows, isTransient);
   if (cached) {
     grant(cached);
     return issue();

@@ -3,6 +3,7 @@ import { formatBytes } from '../base/check.js';
 import { finishAll, ignore } from '../base/cleanup.js';
 import { OffloadError } from '../base/errors.js';
 import { type Block, BlockCache, type Fence, type FenceTest } from './block-cache.js';
+import { Collector } from './collector.js';
 import { sizeClass, smallestBlock } from './size-class.js';
 
 /** With this many busy blocks of one size, `allocate` queues behind one rather than grow further. */
@@ -20,10 +21,11 @@ export class MemoryPool<F extends Fence> {
   peak = 0;
   onRelease: () => void = ignore;
   onUsage: ((inUse: number) => void) | undefined;
+  readonly capacity: number;
+  readonly collector: Collector;
   readonly #device: DeviceMemory;
   readonly #refreshFences: () => void;
   readonly #limit: number;
-  readonly #capacity: number;
   readonly #blocks = new Set<Block<F>>();
   readonly #cache = new BlockCache<F>();
   #growing = 0;
@@ -32,7 +34,8 @@ export class MemoryPool<F extends Fence> {
     this.#device = device;
     this.#refreshFences = refreshFences;
     this.#limit = limit;
-    this.#capacity = Math.min(limit, totalMemory);
+    this.capacity = Math.min(limit, totalMemory);
+    this.collector = new Collector(this, this.capacity);
   }
 
   get cached(): number {
@@ -40,12 +43,12 @@ export class MemoryPool<F extends Fence> {
   }
 
   couldEverHold(sizes: readonly number[]): boolean {
-    return leastTotal(sizes) <= this.#capacity;
+    return leastTotal(sizes) <= this.capacity;
   }
 
   /** Whether the sizes fit beside the blocks that are lent. */
   hasRoomFor(sizes: readonly number[]): boolean {
-    return this.inUse + leastTotal(sizes) <= this.#capacity;
+    return this.inUse + leastTotal(sizes) <= this.capacity;
   }
 
   hasCached(bytes: number, isUsable: FenceTest<F>): boolean {
@@ -98,7 +101,7 @@ export class MemoryPool<F extends Fence> {
   ): Promise<Block<F>[] | undefined> {
     if (!this.hasRoomFor(sizes)) return undefined;
     // When the request barely fits, one roomy block could leave no space for the next.
-    const slack = isTight ? 0 : (this.#capacity - this.inUse - leastTotal(sizes)) / sizes.length;
+    const slack = isTight ? 0 : (this.capacity - this.inUse - leastTotal(sizes)) / sizes.length;
     const blocks: Block<F>[] = [];
     try {
       for (const bytes of sizes) {
@@ -161,7 +164,7 @@ export class MemoryPool<F extends Fence> {
   }
 
   #grow(bytes: number, size: number): Block<F> {
-    if (!this.hasRoomFor([bytes])) throw this.outOfMemory(bytes);
+    if (!this.hasRoomFor([bytes])) throw this.#refuse(bytes);
     const create = (wanted: number) =>
       this.#fits(wanted) ? this.#adopt(this.#device.allocate(wanted), wanted) : undefined;
 
@@ -175,8 +178,14 @@ export class MemoryPool<F extends Fence> {
       block = create(size);
     }
     block ??= create(smallestBlock(bytes)) ?? this.#cache.takeBetween(bytes, Infinity, always);
-    if (!block) throw this.outOfMemory(bytes);
+    if (!block) throw this.#refuse(bytes);
     return block;
+  }
+
+  /** A collection cannot help this call, since finalizers need a turn of the loop, but it can help the next. */
+  #refuse(bytes: number): OffloadError {
+    if (this.couldEverHold([bytes])) void this.collector.collectUnlessResting();
+    return this.outOfMemory(bytes);
   }
 
   async #obtain(bytes: number, most: number, isUsable: FenceTest<F>): Promise<Block<F> | undefined> {
@@ -224,6 +233,7 @@ export class MemoryPool<F extends Fence> {
     this.inUse += block.size;
     this.onUsage?.(this.inUse);
     if (this.inUse > this.peak) this.peak = this.inUse;
+    if (this.inUse > this.collector.bar) void this.collector.collect();
     return block;
   }
 }

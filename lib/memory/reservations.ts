@@ -34,6 +34,8 @@ const PATIENCE_PROGRESS = 1000;
 /** While the device is busy, only this many requests are looked at for one that could overtake. */
 const MOST_OVERTAKERS = 32;
 const GRANTS_PER_TURN = 64;
+/** The most of the pool that is kept from uploads and mappings under load. */
+const MOST_HEADROOM = 0.25;
 
 const bytesOf = ({ sizes }: { sizes: readonly number[] }) =>
   sizes.reduce((sum, bytes) => sum + sizeClass(bytes), 0);
@@ -44,7 +46,9 @@ export class Reservations<F extends Fence> {
   readonly #activity: Activity;
   readonly #waiting = new Set<Reservation<F>>();
   readonly #transient = new Set<Reservation<F>>();
+  readonly #byQueue = new Map<object, Set<Reservation<F>>>();
   #waitingBytes = 0;
+  #largestTransient = 0;
   #serving: Promise<void> | undefined;
   #wake: (() => void) | undefined;
 
@@ -54,14 +58,24 @@ export class Reservations<F extends Fence> {
     pool.onRelease = () => this.wake();
   }
 
+  /** Whether some of the waiting requests may have to wait for a disposal. */
+  get isOversubscribed(): boolean {
+    return this.#waitingBytes > 0 && !this.#pool.canGrowBy(this.#waitingBytes);
+  }
+
   /** Cached blocks for all the sizes, unless that would overtake a waiting request. */
-  tryNow(sizes: readonly number[], isUsable: FenceTest<F>): Block<F>[] | undefined {
-    return this.#serving && sizes.length > 0 ? undefined : this.#pool.takeCached(sizes, isUsable);
+  tryNow(sizes: readonly number[], isUsable: FenceTest<F>, isTransient: boolean): Block<F>[] | undefined {
+    if (sizes.length === 0) return [];
+    const bytes = bytesOf({ sizes });
+    if (isTransient) this.#largestTransient = Math.max(this.#largestTransient, bytes);
+    else if (!this.#leavesHeadroom(bytes)) return undefined;
+    return this.#serving ? undefined : this.#pool.takeCached(sizes, isUsable);
   }
 
   /** Whether a request would be met from the cache or by growth, with no wait for any work. */
   isAtHand(bytes: number, isUsable: FenceTest<F>): boolean {
     const pool = this.#pool;
+    if (!this.#leavesHeadroom(sizeClass(bytes), this.#waitingBytes)) return false;
     return (
       (!this.#serving && pool.hasCached(bytes, isUsable)) ||
       pool.canGrowBy(this.#waitingBytes + sizeClass(bytes))
@@ -72,6 +86,8 @@ export class Reservations<F extends Fence> {
     this.#waiting.add(reservation);
     this.#waitingBytes += bytesOf(reservation);
     if (reservation.isTransient) this.#transient.add(reservation);
+    const { queue } = reservation;
+    this.#byQueue.set(queue, (this.#byQueue.get(queue) ?? new Set()).add(reservation));
     this.#serving ??= this.#serve();
     this.wake();
   }
@@ -83,6 +99,22 @@ export class Reservations<F extends Fence> {
 
   async settled(): Promise<void> {
     await this.#serving;
+  }
+
+  /**
+   * A request that holds an upload or a mapping often needs more for its `run`. If such holders took all the
+   * memory, none of them could finish.
+   */
+  #leavesHeadroom(bytes: number, bytesAhead = 0): boolean {
+    const pool = this.#pool;
+    const headroom = Math.min(Math.max(bytes, this.#largestTransient), MOST_HEADROOM * pool.capacity);
+    return pool.hasRoomFor([bytesAhead + bytes + headroom]);
+  }
+
+  /** The headroom is kept only under load, so a lone request can have the last of the memory at once. */
+  #isHeldBack(reservation: Reservation<F>): boolean {
+    if (reservation.isTransient || reservation.isCancelled() || this.#waiting.size === 1) return false;
+    return !this.#pool.hasRoomFor([this.#waitingBytes]) && !this.#leavesHeadroom(bytesOf(reservation));
   }
 
   /** In order, so that large requests are not starved, and work never waits on later work for memory. */
@@ -113,7 +145,10 @@ export class Reservations<F extends Fence> {
         (now.progress - since.progress > PATIENCE_PROGRESS || !activity.isRunning());
       // Quiet twice with no change between: callers have had a turn to go on, or to dispose, and did not.
       if (activity.isQuiet()) lastQuiet = `${now.progress} ${now.inUse}`;
-      if ((lastQuiet && lastQuiet === wasQuiet) || isStuck || !pool.couldEverHold(first.sizes)) {
+      const isHopeless = !pool.couldEverHold(first.sizes);
+      if ((lastQuiet && lastQuiet === wasQuiet) || isStuck || isHopeless) {
+        const mayHelp = !isHopeless && !(this.#isHeldBack(first) && pool.hasRoomFor(first.sizes));
+        if (mayHelp && (await pool.collector.collectUnlessResting()) && pool.inUse < now.inUse) continue;
         await this.#attempt(first, true);
         return;
       }
@@ -121,14 +156,20 @@ export class Reservations<F extends Fence> {
     }
   }
 
-  /** When only a disposal can help the first request, it may be waiting for a later `run` to end. */
+  /** The memory that the first request needs may be freed only when a later `run` has ended. */
   async #serveOther(first: Reservation<F>): Promise<boolean> {
     const pool = this.#pool;
-    if (!pool.hasRoomFor([1]) || (pool.hasRoomFor(first.sizes) && pool.cached > 0)) return false;
+    if (!pool.hasRoomFor([1])) return false;
+    const isQuiet = this.#activity.isQuiet();
+    const awaitsWork = pool.hasRoomFor(first.sizes) && pool.cached > 0 && !this.#isHeldBack(first);
+    if (awaitsWork && !isQuiet) return false;
     let looks = 0;
     for (const other of this.#transient) {
-      if (other.queue !== first.queue && pool.hasRoomFor(other.sizes)) return this.#attempt(other);
-      if (++looks === MOST_OVERTAKERS && !this.#activity.isQuiet()) break;
+      // One that stands behind another request would only tie its memory up.
+      const [front] = this.#byQueue.get(other.queue) ?? [];
+      const canRun = other !== first && other === front && pool.hasRoomFor(other.sizes);
+      if (canRun && (await this.#attempt(other))) return true;
+      if (!isQuiet && (canRun || ++looks === MOST_OVERTAKERS)) break;
     }
     return false;
   }
@@ -137,6 +178,7 @@ export class Reservations<F extends Fence> {
   async #attempt(reservation: Reservation<F>, isLast = false): Promise<boolean> {
     const pool = this.#pool;
     const { sizes, isUsable } = reservation;
+    if (!isLast && this.#isHeldBack(reservation)) return false;
     try {
       const blocks = reservation.isCancelled() ? [] : await pool.gather(sizes, isUsable, isLast);
       if (!blocks && !isLast) return false;
@@ -149,6 +191,8 @@ export class Reservations<F extends Fence> {
     this.#waiting.delete(reservation);
     this.#waitingBytes -= bytesOf(reservation);
     this.#transient.delete(reservation);
+    const inQueue = this.#byQueue.get(reservation.queue);
+    if (inQueue?.delete(reservation) && inQueue.size === 0) this.#byQueue.delete(reservation.queue);
     return true;
   }
 

@@ -59,8 +59,9 @@ export class GeneratedKernel {
       if (!variable) return slot;
       const { dtype } = variable;
       const what = `The argument ${variable.name}`;
+      const isOverwritten = 'isRead' in variable && !variable.isRead;
       return slot.pointer
-        ? { ...slot, what, pointer: { ...slot.pointer, dtype } }
+        ? { ...slot, what, pointer: { ...slot.pointer, dtype, isOverwritten } }
         : { ...slot, what, write: SCALAR_WRITERS[dtype] };
     });
     this.runtime = home.runtime;

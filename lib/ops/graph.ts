@@ -36,6 +36,7 @@ class Plan implements Releasable {
 
   release(): void {
     if (!this.#runtime.children.delete(this)) return;
+    this.#recording.releaseBlocks();
     this.#runtime.freeLater(() =>
       finishAll([() => this.#built, () => this.native?.destroy(), () => this.#recording.release()]),
     );

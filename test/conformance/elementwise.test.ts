@@ -17,6 +17,23 @@ async function setUp(options = {}) {
 }
 
 describe.skipIf(isMock)('elementwise, which the mock cannot run', () => {
+  it('mends an output that was spoilt, unless it reads it too', async () => {
+    const gpu = await target().open();
+    const spec = { out: { y: 'i32', z: 'i32' }, body: 'y += 1; z = i' };
+    const [fresh, updating] = [
+      await gpu.elementwise(spec),
+      await gpu.elementwise({ ...spec, in: { y: 'i32' } }),
+    ];
+    const [y, z, array] = [gpu.alloc('i32', 2 ** 20), gpu.alloc('i32', 2 ** 20), new Int32Array(2 ** 20)];
+    const writing = y.write(array);
+    structuredClone(array.buffer, { transfer: [array.buffer] });
+    const error = await writing.catch((error) => error);
+    await expect(updating.run({ y, z })).rejects.toBe(error);
+    await expect(z.read()).rejects.toBe(error);
+    await fresh.run({ y, z });
+    expect([...(await y.subarray(-1).read()), ...(await z.subarray(-1).read())]).toEqual([1, 2 ** 20 - 1]);
+  });
+
   it('takes any length and alignment, and writes nothing outside its view', async () => {
     const { gpu, axpy } = await setUp();
     using x = await gpu.upload(ramp(3000));

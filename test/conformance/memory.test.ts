@@ -83,6 +83,27 @@ describe('the pool', () => {
     expect(Math.max(cached, peak)).toBeLessThanOrEqual(MiB);
   });
 
+  it('lets requests that hold memory go on to take more, on a cold pool and a warm one', async () => {
+    const { gpu, module } = await setUp({ memoryLimit: MiB });
+    const [sum, n] = [module.kernel('sum'), 32 * KiB];
+    const request = async (id) => {
+      const [values, result] = [new Int32Array(n).fill(id), new Int32Array(n)];
+      if (id % 4 === 0) {
+        await using _mapping = await gpu.map({ to: [values] });
+        await sum.run({ threads: n }, n, values, values, output(result));
+      } else {
+        using buffer = await gpu.upload(values);
+        gpu.capture(() => buffer.fill(0)).dispose();
+        await sum.run({ threads: n }, n, buffer, buffer, output(result));
+      }
+      return result[n - 1];
+    };
+    const ids = [...iota(150)];
+    for (let round = 0; round < 2; round++) {
+      expect(await Promise.all(ids.map(request))).toEqual(ids.map((id) => 2 * id));
+    }
+  });
+
   it('takes back buffers that were collected without dispose', async () => {
     const gpu = await target().open();
     const view = (() => {

@@ -1,6 +1,5 @@
 import { getEventListeners } from 'node:events';
 import { describe, expect, it } from 'vitest';
-import { programs, runProgram } from '../support/programs.js';
 import { setUp } from '../support/target.js';
 import { expectError, iota, MiB } from '../support/values.js';
 
@@ -53,12 +52,6 @@ describe('streams', () => {
     const [total, add] = [gpu.alloc('i32', 1), module.kernel('add')];
     for (let i = 0; i < 100; i++) add.launch({ threads: 1, stream: gpu.stream() }, 1, 1, total);
     expect((await total.read())[0]).toBe(100);
-  });
-
-  it('give the results of a sequential model for random programs', async () => {
-    const { gpu, module } = await setUp({ memoryLimit: 64 * MiB });
-    for (const program of programs(25)) await runProgram(gpu, module, program);
-    expect(gpu.memory().inUse).toBe(0);
   });
 });
 

@@ -1,6 +1,6 @@
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import { programs, runProgram } from '../support/programs.js';
+import { programs, runProgram } from '../model/programs.js';
 import { SOURCE, setUp } from '../support/target.js';
 import { eventsOf, tracePath } from '../support/trace.js';
 import { expectError, iota } from '../support/values.js';
@@ -49,7 +49,7 @@ describe('a trace', () => {
   it('leaves results alone, also under another trace', async () => {
     const { gpu, module } = await setUp();
     const traces = [gpu.trace(), gpu.trace()];
-    for (const program of programs(4)) await runProgram(gpu, module, program);
+    for (const program of programs(4, 1)) await runProgram(gpu, module, program);
     const [outer, inner] = await Promise.all(traces.map((trace) => trace.stop()));
     const counts = ({ kernels }) => Object.fromEntries(kernels.map(({ name, count }) => [name, count]));
     expect(counts(outer).sum).toBeGreaterThan(0);

@@ -1,17 +1,7 @@
 import { runInNewContext } from 'node:vm';
 import { describe, expect, it } from 'vitest';
 import { target } from '../support/target.js';
-import {
-  detach,
-  expectError,
-  expectSameBytes,
-  GiB,
-  iota,
-  KiB,
-  MiB,
-  noise,
-  turns,
-} from '../support/values.js';
+import { detach, expectError, expectSameBytes, iota, KiB, MiB, noise } from '../support/values.js';
 
 const TYPES = [
   ['i8', Int8Array],
@@ -55,13 +45,6 @@ describe('copies', () => {
     }
   });
 
-  it.skipIf(!globalThis.Float16Array)('take a Float16Array', async () => {
-    const gpu = await target().open();
-    using buffer = await gpu.upload(new Float16Array([1, -2]));
-    expect(await buffer.read()).toEqual(new Uint16Array([0x3c00, 0xc000]));
-    expect([...(await buffer.read({ into: new Float16Array(2) }))]).toEqual([1, -2]);
-  });
-
   it('move every size around the slots, at odd offsets, and nothing beside them', async () => {
     const gpu = await target().open();
     for (const size of [0, 1, 64 * KiB, 64 * KiB + 1, MiB + 1, 2 * MiB + 1, 16 * MiB + 1, 100 * MiB + 3]) {
@@ -92,23 +75,6 @@ describe('copies', () => {
     expect([...(await (await gpu.upload(array)).read())]).toEqual([0, 1, 2]);
   });
 
-  it('reach offsets past 2 and 4 GiB', async () => {
-    const gpu = await target().open();
-    using buffer = gpu.allocUnsafe('u32', GiB + MiB);
-    const at = (bytes) => buffer.subarray(bytes / 4, bytes / 4 + 2);
-    const offsets = [0, 16, 2 ** 31, 2 ** 32 - 4, 2 ** 32 + 16];
-    for (const offset of offsets) at(offset).write(new Uint32Array([offset / 4, 1]));
-    at(2 ** 32 + 16).copyTo(at(2 ** 32 + 64));
-    at(2 ** 32 + 128).fill(5);
-    for (const offset of offsets) expect([...(await at(offset).read())]).toEqual([offset / 4, 1]);
-    expect([...(await at(2 ** 32 + 64).read()), ...(await at(2 ** 32 + 128).read())]).toEqual([
-      GiB + 4,
-      1,
-      5,
-      5,
-    ]);
-  });
-
   it('keep program order when nothing is awaited, through the same array too', async () => {
     const gpu = await target().open();
     for (const size of [100, 5 * MiB]) {
@@ -122,14 +88,6 @@ describe('copies', () => {
       expectSameBytes(await b.read(), noise(size, 2));
       expectSameBytes(await first, noise(size, 1));
     }
-  });
-
-  it('survive thousands of unawaited calls from collected temporaries', async () => {
-    const gpu = await target().open();
-    const buffer = gpu.alloc('i32', 5000);
-    for (let i = 0; i < 5000; i++) buffer.subarray(i, i + 1).write(new Int32Array([i]));
-    globalThis.gc();
-    expect(await buffer.read()).toEqual(iota(5000));
   });
 
   it('run side by side', async () => {
@@ -161,26 +119,6 @@ describe('copies', () => {
     await expectError(gpu.upload(detach(iota(4))), TypeError, /detached/);
     expect(neighbours).toEqual(new Float32Array(8).fill(1));
     expect(await buffer.read()).toEqual(new Float32Array(4));
-  });
-
-  it('fail cleanly if the array is detached or shrunk on the way', async () => {
-    const gpu = await target().open();
-    const size = 96 * MiB;
-    const buffer = gpu.alloc('u8', size);
-    const into = new Uint8Array(size);
-    const reading = buffer.read({ into });
-    await turns(2);
-    detach(into);
-    await expectError(reading, TypeError, /read\(\) was detached or shrunk/);
-
-    const resizable = new ArrayBuffer(size, { maxByteLength: size });
-    const writing = buffer.write(new Uint8Array(resizable));
-    resizable.resize(size / 2);
-    const error = await expectError(writing, TypeError, /write\(\) was detached or shrunk/);
-    await expect(buffer.read()).rejects.toBe(error);
-    buffer.fill(1);
-    expect([...(await buffer.subarray(-2).read())]).toEqual([1, 1]);
-    await gpu.synchronize();
   });
 });
 

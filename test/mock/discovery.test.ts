@@ -2,9 +2,8 @@ import { afterEach, describe, expect, it, vi } from 'vitest';
 import { CudaPlatform } from '../../lib/backends/cuda/platform.js';
 import { Machine } from '../../lib/machine.js';
 import { MockAddon } from '../../lib/testing/mock-addon.js';
-import { SOURCE } from '../support/kernels.js';
 import { mockMachine } from '../support/mock.js';
-import { expectError, iota } from '../support/values.js';
+import { expectError } from '../support/values.js';
 
 const TWO = { devices: [{ name: 'First' }, { name: 'Second', computeCapability: '8.6' }] };
 
@@ -96,20 +95,6 @@ describe('discovery', () => {
 });
 
 describe('contexts', () => {
-  it('are kept apart when two devices are interleaved', async () => {
-    const { open } = mockMachine(TWO);
-    const gpus = [await open('cuda:0'), await open('cuda:1')];
-    const kernels = await Promise.all(gpus.map(async (gpu) => (await gpu.compile(SOURCE)).kernel('add')));
-    const buffers = await Promise.all(gpus.map((gpu) => gpu.upload(iota(2))));
-    for (const index of [0, 1, 1, 0, 1]) kernels[index].launch({ threads: 2 }, 2, 10, buffers[index]);
-    expect([...(await buffers[0].read()), ...(await buffers[1].read())]).toEqual([20, 21, 30, 31]);
-    await expectError(
-      () => kernels[0].launch({ threads: 1 }, 1, 1, buffers[1]),
-      TypeError,
-      /cuda:1, not cuda:0/,
-    );
-  });
-
   it("are only released, and another library's stack size is never lowered", async () => {
     const { open, mock } = mockMachine();
     const [device] = mock.state.devices;

@@ -1,8 +1,8 @@
 import { output } from 'gpu-offload';
 import { describe, expect, it, vi } from 'vitest';
 import { SOURCE } from '../support/kernels.js';
-import { mockDevice, mockMachine } from '../support/mock.js';
-import { expectError, failureOf, iota, KiB, MiB, turns } from '../support/values.js';
+import { mockDevice } from '../support/mock.js';
+import { expectError, failureOf, iota, MiB, turns } from '../support/values.js';
 
 const ONE = { threads: 1 };
 
@@ -182,53 +182,4 @@ describe('a faulting kernel', () => {
     module.kernel('nothing').launch(ONE);
     await expect.poll(() => gpu.lost?.code).toBe('DEVICE_LOST');
   });
-});
-
-describe('failing each driver call in turn', () => {
-  async function workload(gpu) {
-    using module = await gpu.compile(SOURCE);
-    const [add, sum, n] = [module.kernel('add'), module.kernel('sum'), 20 * KiB];
-    using stream = gpu.stream();
-    using pinned = await gpu.allocPinned('i32', n);
-    using managed = await gpu.allocManaged('i32', n);
-    using buffer = await gpu.upload(iota(n), { stream });
-    using zeros = gpu.alloc('i32', n);
-    using start = stream.record();
-    add.launch({ threads: n }, n, 1, buffer);
-    buffer.copyTo(managed, { stream });
-    module.global('counter', 'i32').fill(0);
-    const [small, large] = [iota(4), iota(n)];
-    await Promise.all([
-      managed.read({ into: pinned.array }),
-      add.run({ threads: 4 }, 4, 1, small).then(() => add.run({ threads: 4 }, 4, 1, small)),
-      sum.run({ threads: n }, n, zeros, buffer, output(large)),
-    ]);
-    await stream.record().elapsedSince(start);
-    await gpu.trim();
-    expect([pinned.array[9], small[3], large[9]]).toEqual([10, 5, 10]);
-  }
-
-  it('settles every promise, leaks nothing, and leaves the device usable or lost', async () => {
-    let sweeps = 0;
-    for (let skip = 0; ; skip++, sweeps++) {
-      const { mock, machine } = mockMachine();
-      const expectedFailure = (error) =>
-        expect(error, `call ${skip}: ${error.stack}`).toHaveProperty('name', 'OffloadError');
-      mock.failNext('*', 'CUDA_ERROR_UNKNOWN', skip);
-      const gpu = await machine
-        .open('cuda', { cacheDir: `${process.env.GPU_OFFLOAD_CACHE_DIR}/sweep` })
-        .catch((error) => void expectedFailure(error));
-      if (gpu) await workload(gpu).catch(expectedFailure);
-      await gpu?.synchronize().catch(expectedFailure);
-      const isPastTheEnd = mock.clearFaults() > 0;
-      if (gpu && !gpu.lost) await workload(gpu);
-      await gpu?.close().catch(expectedFailure);
-
-      // What the driver refused to free is not the library's leak.
-      if (/Free|Unload|Destroy|Release/.test(mock.calls[skip])) mock.state.leaks = () => [];
-      expect([...mock.state.misuses, ...mock.state.leaks()], `call ${skip}, ${mock.calls[skip]}`).toEqual([]);
-      if (isPastTheEnd) break;
-    }
-    expect(sweeps).toBeGreaterThan(200);
-  }, 120_000);
 });

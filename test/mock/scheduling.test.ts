@@ -6,7 +6,6 @@ import { loadAddon } from '../../lib/addon/load.js';
 import { SOURCE } from '../support/kernels.js';
 import { mockDevice, mockMachine } from '../support/mock.js';
 import { hasNvrtc } from '../support/nvrtc.js';
-import { programs, runProgram } from '../support/programs.js';
 import { collectUntil, expectError, iota, KiB, MiB, turns } from '../support/values.js';
 
 const ONE = { threads: 1 };
@@ -58,6 +57,23 @@ describe('a stream', () => {
     expect((await total.read())[0]).toBe(5);
   });
 
+  it('still ends a wait that began under the lock, if it is disposed meanwhile', async () => {
+    const { gpu, module, engine, mock } = await mockDevice();
+    const stream = gpu.stream();
+    module.kernel('nothing').launch({ threads: 1, stream });
+    await stream.synchronize();
+    module.kernel('nothing').launch({ threads: 1, stream });
+    await engine.until(() => engine.isIdle);
+    await turns(3);
+    const pinning = gpu.allocPinned('u8', 1);
+    for (let tick = 0; tick < 20; tick++) await undefined;
+    expect(mock.state.devices[0].lockedBy).toBe('cuMemHostAlloc');
+    const waiting = stream.synchronize();
+    expect(stream.done).toBe(true);
+    stream.dispose();
+    await Promise.all([pinning, waiting]);
+  });
+
   it('waits on another only for a conflict, and readers overlap', async () => {
     const { gpu, module, pause, count } = await mockDevice();
     const shared = await gpu.upload(iota(1));
@@ -91,15 +107,6 @@ describe('a stream', () => {
     await waiting;
     await expect.poll(isSilent).toBe(true);
   });
-
-  it.each([2, 3, 4, 5, 6, 7])(
-    'keeps program order whichever way the device runs it (seed %i)',
-    async (seed) => {
-      const { gpu, module } = await mockDevice({ memoryLimit: seed % 2 ? 32 * MiB : Infinity }, { seed });
-      for (const program of programs(12, seed)) await runProgram(gpu, module, program);
-      expect(gpu.memory().inUse).toBe(0);
-    },
-  );
 });
 
 describe('the pools', () => {

@@ -3,6 +3,7 @@ import { statusName } from '../../lib/backends/opencl/status.js';
 import { cleanly, runScript } from '../support/child.js';
 import { expectError, iota, MiB } from '../support/values.js';
 import { driver, machineWith, needsDevice, ONE, open, scratchFolder, selector } from './device.js';
+import { watchedDriver } from './watched-driver.js';
 
 const SOURCE = 'typedef int whole; kernel void next(global whole* value) { *value += 1; }';
 
@@ -104,37 +105,8 @@ describe('a device', () => {
   });
 
   it('flushes what it waits for, and releases all that it makes', async () => {
-    const live = new Set();
-    const unflushed = new Map();
-    const note = (name, args, status) => {
-      if (name.startsWith('clRelease')) return status;
-      if (name === 'clFlush')
-        for (const [event, queue] of unflushed) if (queue === args[0]) unflushed.delete(event);
-      if (status !== 0 || !/^clCreate|^clEnqueue(?!Map|Unmap|Migrate)/.test(name)) return status;
-      const [handle] = args.at(-1);
-      live.add(handle);
-      if (name.startsWith('clEnqueue'))
-        unflushed.set(handle, typeof args[0] === 'number' ? args[0] : new Float64Array(args[0].buffer)[2]);
-      return status;
-    };
-    const watched = (calls) =>
-      Object.fromEntries(
-        Object.keys(calls)
-          .filter((name) => /^cl|Status$|Event$/.test(name))
-          .map((name) => [
-            name,
-            (...args) => {
-              if (name.startsWith('clRelease')) expect(live.delete(args[0])).toBe(true);
-              if (/^(eventStatus|watchEvent)/.test(name)) expect(unflushed.has(args[0])).toBe(false);
-              if (name.includes('Barrier')) expect(unflushed.has(args[1])).toBe(false);
-              const status = calls[name](...args);
-              return status instanceof Promise
-                ? status.then((end) => note(name, args, end))
-                : note(name, args, status);
-            },
-          ]),
-      );
-    const gpu = await open({}, { ...watched(driver), background: watched(driver.background) });
+    const { live, replaced } = watchedDriver();
+    const gpu = await open({}, replaced);
     await expectError(gpu.compile('not code'), 'COMPILE_FAILED');
     const next = (await gpu.compile(`${SOURCE} // not cached`)).kernel('next');
     const [buffer, stream] = [gpu.alloc('i32', 2048), gpu.stream()];

@@ -23,10 +23,10 @@ if (isOptional && !(await listDevices()).some((info) => info.backend === backend
 }
 
 /** `open` and `list` for one test. What it opens is closed when the test ends. */
-export function target() {
+export function target(mockOptions = {}) {
   if (isMock) {
-    const machine = mockMachine();
-    return { list: machine.list, open: (options = {}) => machine.open('cuda', options) };
+    const machine = mockMachine(mockOptions);
+    return { mock: machine.mock, list: machine.list, open: (options = {}) => machine.open('cuda', options) };
   }
   return {
     list: listDevices,

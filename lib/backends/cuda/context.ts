@@ -4,7 +4,7 @@ import type { BackendObserver } from '../../base/backend.js';
 import { ignore } from '../../base/cleanup.js';
 import type { OffloadError } from '../../base/errors.js';
 import type { DeviceFacts } from './properties.js';
-import { type Circumstances, driverError, isSticky, SUCCESS } from './status.js';
+import { type Circumstances, driverError, isSticky, likelyCause, SUCCESS } from './status.js';
 
 /**
  * A device's primary context, as all opens on this thread share it. Other libraries and workers may hold
@@ -42,8 +42,7 @@ export class Context {
     if (!isSticky(status)) return driverError(this.calls, call, status, circumstances);
     const lost = driverError(this.calls, call, status, {
       lead: `${this.facts.info.id} is lost`,
-      advice:
-        'The cause is usually an earlier kernel, not that call. Only a new process can use the device again.',
+      advice: `${likelyCause(status)}. Only a new process can use the device again.`,
     });
     this.lost = lost;
     for (const observer of this.observers) observer.onLost(lost);

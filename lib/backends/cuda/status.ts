@@ -20,6 +20,20 @@ export function isSticky(status: Status): boolean {
   return STICKY.has(status);
 }
 
+const KERNEL_FAULTS = new Map([
+  [700, 'accessed memory that is not its own'],
+  [710, 'failed an assert, whose text is on standard error'],
+  [715, 'ran a trap or an illegal instruction'],
+  [716, 'accessed a misaligned address'],
+  [719, 'ran a trap, or faulted in another way'],
+]);
+
+/** A sticky status comes from whichever call follows the fault. */
+export function likelyCause(status: Status): string {
+  const fault = KERNEL_FAULTS.get(status);
+  return fault ? `An earlier kernel ${fault}` : 'The cause is usually an earlier kernel, not that call';
+}
+
 function codeOf(status: Status): ErrorCode {
   if (isSticky(status)) return 'DEVICE_LOST';
   if (BAD_IMAGE.has(status)) return 'INVALID_IMAGE';

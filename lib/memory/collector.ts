@@ -1,0 +1,40 @@
+import { collectSoon } from '../base/cleanup.js';
+
+/** After a collection that found nothing, running out of memory does not set off another for this long. */
+const REST_MS = 10_000;
+
+/**
+ * V8 cannot see device memory, so buffers that were dropped without `dispose` give it no reason to collect.
+ * This asks for a collection each time that half of the pool's remaining room has gone. While collections find
+ * nothing the bar only rises, so a program that disposes of its buffers pays for a few in its whole life.
+ */
+export class Collector {
+  /** The bytes in use past which `collect` is due. */
+  bar: number;
+  readonly #pool: { readonly inUse: number };
+  readonly #capacity: number;
+  #restsUntil = 0;
+
+  constructor(pool: { readonly inUse: number }, capacity: number) {
+    this.#pool = pool;
+    this.#capacity = capacity;
+    this.bar = capacity / 2;
+  }
+
+  /** True if something that had been dropped was released. */
+  async collect(): Promise<boolean> {
+    const level = Math.max(this.#pool.inUse, Math.min(this.bar, this.#capacity));
+    this.bar = Infinity;
+    const hasFound = await collectSoon();
+    this.bar = ((hasFound ? this.#pool.inUse : level) + this.#capacity) / 2;
+    return hasFound;
+  }
+
+  /** For when memory has run out. */
+  async collectUnlessResting(): Promise<boolean> {
+    if (this.#pool.inUse === 0 || performance.now() < this.#restsUntil) return false;
+    const hasFound = await this.collect();
+    if (!hasFound) this.#restsUntil = performance.now() + REST_MS;
+    return hasFound;
+  }
+}

@@ -1,0 +1,20 @@
+import { expect, it } from 'vitest';
+import { programs, runProgram } from '../model/programs.js';
+import { SOURCE, target } from '../support/target.js';
+import { MiB } from '../support/values.js';
+
+const seeds = Array.from(
+  { length: Number(process.env.GPU_OFFLOAD_TEST_SEEDS ?? 6) },
+  (_, index) => index + 1,
+);
+
+// On the mock, the seed also chooses among the legal orders of the device's work.
+it.each(seeds)('random programs give the results of a sequential model (seed %i)', async (seed) => {
+  const gpu = await target({ seed }).open({ memoryLimit: seed % 2 ? 32 * MiB : Infinity });
+  const module = await gpu.compile(SOURCE);
+  let aborted = 0;
+  for (const program of programs(16, seed)) aborted += await runProgram(gpu, module, program);
+  expect(aborted).toBeGreaterThan(0);
+  // A call that was aborted while the pool grew for it gives its memory back a little later.
+  await expect.poll(() => gpu.memory().inUse).toBe(0);
+});
