@@ -6,12 +6,10 @@
 
 import type { BackendName } from '../base/description.js';
 import { damaged } from '../compile/bundle-file.js';
-import { ImageFault } from '../compile/image-contents.js';
 import type { Module } from '../core/module.js';
 import { packLength } from './dialect.js';
 import { describeElementwise, Elementwise } from './elementwise.js';
 import { describeReduction, Reduction } from './reduction.js';
-import { segmentLength } from './reduction-source.js';
 
 /** Every CUDA device allows this many threads in a block. */
 const CUDA_BLOCK_LIMIT = 1024;
@@ -55,15 +53,13 @@ const reduction: GeneratedKind<Reduction> = {
     const { source, parts } = describeReduction(backend, maxThreadsPerBlock, spec);
     return {
       source,
-      tuning: { blockSize: parts.blockSize, segmentLength: segmentLength(parts) },
-      open(module, tuning) {
-        const built = { ...parts, blockSize: recorded(tuning, 'blockSize') };
-        if (segmentLength(built) !== recorded(tuning, 'segmentLength'))
-          throw new ImageFault(
-            'another release of gpu-offload divided its input differently. Rebuild the bundle with this one',
-          );
-        return new Reduction(module, built);
-      },
+      tuning: { blockSize: parts.blockSize, segmentLength: parts.segmentLength },
+      open: (module, tuning) =>
+        new Reduction(module, {
+          ...parts,
+          blockSize: recorded(tuning, 'blockSize'),
+          segmentLength: recorded(tuning, 'segmentLength'),
+        }),
     };
   },
 };

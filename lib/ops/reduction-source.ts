@@ -23,10 +23,11 @@ export interface ReductionParts {
   readonly identity: Snippet;
   /** A power of two. */
   readonly blockSize: number;
+  /** In elements. It is a power of two. */
+  readonly segmentLength: number;
 }
 
-/** In elements. It is a power of two. */
-export function segmentLength({ variables, blockSize }: ReductionParts): number {
+export function segmentLength(variables: Variables, blockSize: number): number {
   return blockSize * packLength(variables.arrays) * PACKS_PER_ROUND * ROUNDS_PER_SEGMENT;
 }
 
@@ -115,7 +116,7 @@ export function reductionSource(dialect: Dialect, parts: ReductionParts): string
   const { kernel, global, block } = dialect.words;
   const index = dialect.stored('i64');
   const results = `${global}${dialect.computed(type)}* go_results`;
-  const segment = segmentLength(parts);
+  const segment = parts.segmentLength;
   const partials = partialsOf(type);
   const mapped = (at: string, element: (name: string) => string) =>
     `go_map(${[

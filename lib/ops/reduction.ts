@@ -62,7 +62,6 @@ export class Reduction<
   readonly #parts: ReductionParts;
   readonly #segments: GeneratedKernel;
   readonly #partials: GeneratedKernel;
-  readonly #segmentLength: number;
   readonly #resultSize: number;
 
   /** @internal */
@@ -71,7 +70,6 @@ export class Reduction<
     this.#parts = parts;
     this.#segments = new GeneratedKernel(module, SEGMENTS_KERNEL, parts.variables);
     this.#partials = new GeneratedKernel(module, PARTIALS_KERNEL, partialsOf(parts.type));
-    this.#segmentLength = segmentLength(parts);
     this.#resultSize = elementSize(computedType(parts.type));
   }
 
@@ -117,7 +115,7 @@ export class Reduction<
     }
 
     issuePipeline(runtime, job, resolved, {
-      granule: this.#segmentLength,
+      granule: this.#parts.segmentLength,
       workspace: [bytes],
       compute: (chunk, workspace) =>
         this.#reduceSegments({ ...chunk, regions: [...chunk.regions, ...workspace] }, scalars),
@@ -132,7 +130,7 @@ export class Reduction<
 
   /** Empty input has one empty segment, whose result is the identity. */
   #segmentsIn(length: number): number {
-    return Math.max(1, Math.ceil(length / this.#segmentLength));
+    return Math.max(1, Math.ceil(length / this.#parts.segmentLength));
   }
 
   #reduceSegments(chunk: Chunk, scalars: readonly unknown[]): void {
@@ -166,6 +164,7 @@ export function describeReduction(
   const variables = variablesOf(spec);
   const [input, ...others] = variables.arrays;
   if (!input) throw new TypeError('spec.in must name at least one array');
+  const blockSize = Math.min(BLOCK_SIZE, 2 ** Math.floor(Math.log2(maxThreadsPerBlock)));
   const parts = {
     variables,
     type: checkType('spec.type', spec.type),
@@ -176,7 +175,8 @@ export function describeReduction(
     ),
     combine: checkSnippet('combine', spec.combine, 'expression'),
     identity: checkSnippet('identity', spec.identity, 'expression'),
-    blockSize: Math.min(BLOCK_SIZE, 2 ** Math.floor(Math.log2(maxThreadsPerBlock))),
+    blockSize,
+    segmentLength: segmentLength(variables, blockSize),
   };
   // C leaves the conversion undefined, and devices differ.
   if (/^[iu]/.test(parts.type) && /^[-+(\s]*(INFINITY|NAN)[)\s]*$/.test(spec.identity as string))

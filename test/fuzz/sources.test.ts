@@ -2,6 +2,7 @@ import { readFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
+import { withEntryWaits } from '../../lib/backends/cuda/entry-wait.js';
 import { translateFlags } from '../../lib/backends/host/flags.js';
 import { splitCommand } from '../../lib/backends/host/toolchain.js';
 import { prepareSource } from '../../lib/backends/opencl/source.js';
@@ -32,6 +33,7 @@ const lineEnds = (text) => countLineEnds(text, 0, text.length);
 /** Everything that reads source text before or after a compiler does. */
 function scan(text) {
   const code = codeOnly(text);
+  expect(lineEnds(withEntryWaits(text.slice(0, 65_536)))).toBe(lineEnds(text.slice(0, 65_536)));
   expect([directivesOnly(text).length, code.length, lineEnds(code)]).toEqual([
     text.length,
     text.length,
