@@ -11,6 +11,7 @@ import { HostPlatform } from '../backends/host/platform.js';
 import { findToolchain } from '../backends/host/toolchain.js';
 import { discover } from '../backends/opencl/discovery.js';
 import type { DeviceInfo, DeviceLimits } from '../base/description.js';
+import { libraryVariable } from '../base/environment.js';
 import { cudaVersionName, type ImageTarget } from '../compile/architecture.js';
 import { defaultCacheDir } from '../compile/disk-cache.js';
 import { findExposure } from '../compile/private-folder.js';
@@ -138,14 +139,14 @@ async function surveyWith(addon: Addon) {
       infos[0]?.computeCapability?.split('.').map(Number) ?? [];
     target = { major, minor, driverVersion: version };
     return {
-      path: loadedFile(/\/libcuda\.so/, process.env.GPU_OFFLOAD_LIBCUDA),
+      path: loadedFile(/\/libcuda\.so/, libraryVariable('GPU_OFFLOAD_LIBCUDA')),
       version: cudaVersionName(version),
     };
   });
   const toolkit = await surveyNvrtc(addon, target);
   const opencl = await look(async () => {
     infos.push(...(await discover(addon.opencl)).map(({ info }) => info));
-    return { path: loadedFile(/\/libOpenCL\.so/, process.env.GPU_OFFLOAD_LIBOPENCL) };
+    return { path: loadedFile(/\/libOpenCL\.so/, libraryVariable('GPU_OFFLOAD_LIBOPENCL')) };
   });
   const hostCompiler = await look(() => surveyHostCompiler(addon));
   infos.push(...(await new HostPlatform(addon).list()));

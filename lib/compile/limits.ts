@@ -13,6 +13,8 @@ export const INPUT_LIMITS = {
   includeDirectives: 65_536,
   /** Linux's own. */
   pathLength: 4096,
+  /** Of a generated kernel's body or expression. */
+  snippetLength: 65_536,
 
   /** Also what a compressed fatbin entry expands to. */
   imageBytes: 1024 * MiB,

@@ -1,6 +1,7 @@
 // The user's text in a generated kernel. It is checked so that it cannot change the code around it.
 
 import { checkText, describe } from '../base/check.js';
+import { INPUT_LIMITS } from '../compile/limits.js';
 
 export interface Snippet {
   /** The key of the spec that it came from, which the compiler gives as its file name. */
@@ -16,6 +17,8 @@ const ESCAPE = /\/\*|["'#\\]|<%|%>|<:|:>|%:|\b(?:return|_Pragma)\b/;
 const CLOSERS: Readonly<Record<string, string>> = { '(': ')', '[': ']', '{': '}' };
 
 function findFault(text: string, isExpression: boolean): string | undefined {
+  if (text.length > INPUT_LIMITS.snippetLength)
+    return `has more than ${INPUT_LIMITS.snippetLength} characters`;
   if (SPLICE_OR_TRIGRAPH.test(text)) return 'has a trigraph, or a line that ends in a backslash';
   const code = text.replace(COMMENT_OR_LITERAL, (match) => (match.startsWith('/') ? ' ' : '0'));
   if (code.trim() === '') return 'is empty';

@@ -55,6 +55,7 @@ void TrackContexts() {
 
 void TrackResources() {
   Track<cuEventCreate, cuEventDestroy>(Resource::kEvent);
+  Track<cuGraphCreate, cuGraphDestroy>(Resource::kGraph);
   Track<cuGraphInstantiate, cuGraphExecDestroy>(Resource::kGraph);
   Track<cuModuleLoadDataEx, cuModuleUnload>(Resource::kModule);
   Track<cuMemAlloc, cuMemFree>(Resource::kDeviceMemory);

@@ -18,7 +18,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr Clock::duration kShortestSleep = std::chrono::microseconds(40);
-constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(2);
+constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(8);
 constexpr int kSleepsPerWait = 64;
 
 struct Wait {

@@ -47,6 +47,8 @@ async function expectUsable({ gpu }) {
 /** Gives each operation new objects, puts them in the state, and compares all the outcomes at once. */
 async function cross(candidates, expected, { enter, after = expectUsable }) {
   const [actual, wanted] = [{}, {}];
+  // This keeps a GPU's context from being made anew for each operation.
+  await target().open();
   for (const operation of candidates) {
     const opened = target();
     const objects = await scene(await opened.open({ onLost() {} }), operation.needs);

@@ -17,6 +17,10 @@ const reduction = (rest) =>
     ...rest,
   });
 
+it('a body past the limit is refused before it is scanned', () => {
+  expect(() => elementwise({ body: '/* '.repeat(30_000) })).toThrow(/more than 65536 characters/);
+});
+
 it.for([
   [{ in: { 'x y': 'f32' } }, 'must be a letter'],
   [{ in: { i: 'f32' } }, "element's index"],

@@ -25,6 +25,7 @@ const ROWS = {
   includedFiles: 'Headers of',
   includeDirectives: '`#include`',
   pathLength: "A header's name",
+  snippetLength: "A generated kernel's",
   imageBytes: 'An image',
   ptxBytes: 'PTX',
   declarationBytes: 'One declaration',

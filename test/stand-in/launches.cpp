@@ -147,6 +147,20 @@ EXPORT cuGraphAddMemsetNode(Handle* node, Graph* graph, const Handle*, size_t, c
                  Fill(fill->target, fill->pitch, fill->value, fill->element_size, fill->width, fill->height));
 }
 
+EXPORT cuGraphAddDependencies_v2(Graph* graph, const Handle* from, const Handle* to, const void*,
+                                 size_t count) {
+  if (count != 1 || *to != *from + 1 || *to != graph->size()) Misuse("a graph is not a chain");
+  return kSuccess;
+}
+
+// Launches that are pending keep the command that they were given.
+EXPORT cuGraphExecKernelNodeSetParams(Handle executable, Handle node, const Launch* launch) {
+  return InContext([&](Device& device) {
+    std::static_pointer_cast<Graph>(device.Find(kGraphs, executable))->at(node - 1) = CommandFor(*launch);
+    return kSuccess;
+  });
+}
+
 EXPORT cuGraphInstantiateWithFlags(Handle* executable, Graph* graph, unsigned long long) {
   return InContext(
       [&](Device& device) { return device.Adopt(kGraphs, std::make_shared<Graph>(*graph), executable); });
@@ -154,9 +168,10 @@ EXPORT cuGraphInstantiateWithFlags(Handle* executable, Graph* graph, unsigned lo
 
 EXPORT cuGraphLaunch(Handle executable, Handle stream) {
   return InContext([&](Device& device) {
-    return device.Submit(stream, [graph = std::static_pointer_cast<Graph>(device.Find(kGraphs, executable))] {
-      for (const Command& node : *graph) node();
-    });
+    return device.Submit(stream,
+                         [graph = *std::static_pointer_cast<Graph>(device.Find(kGraphs, executable))] {
+                           for (const Command& node : graph) node();
+                         });
   });
 }
 

@@ -1,4 +1,5 @@
 import type { CudaCalls } from '../../addon/cuda.js';
+import { libraryVariable } from '../../base/environment.js';
 import { OffloadError } from '../../base/errors.js';
 import { driverError, NO_DEVICE, STUB_LIBRARY, SUCCESS } from './status.js';
 
@@ -19,7 +20,7 @@ const REMEDY =
   "To run kernels on the CPU instead, open 'host' or 'auto'.";
 
 async function openLibrary(calls: CudaCalls): Promise<string> {
-  const override = process.env.GPU_OFFLOAD_LIBCUDA?.trim();
+  const override = libraryVariable('GPU_OFFLOAD_LIBCUDA');
   const attempts: string[] = [];
   for (const file of override ? [override] : USUAL_FILES) {
     const { path, error } = await calls.open(file);

@@ -21,7 +21,7 @@ function summary(lead: string, errors: readonly string[], log: string): string {
 }
 
 export function compileError(log: string, label: string): OffloadError {
-  const advice = /fatal error: .*(?:No such file or directory|file not found)/.test(log)
+  const advice = /fatal error: .{0,1000}(?:No such file or directory|file not found)/.test(log)
     ? '\nGive your own headers in the headers or includePaths option. Like NVRTC, the host device has no C or ' +
       'C++ standard library; nor has it CUB, Thrust, libcu++, cuRAND, cuComplex.h or math_constants.h.'
     : '';

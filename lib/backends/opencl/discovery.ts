@@ -1,6 +1,7 @@
 import type { OpenClCalls } from '../../addon/opencl.js';
 import type { Backend } from '../../base/backend.js';
 import type { DeviceInfo } from '../../base/description.js';
+import { libraryVariable } from '../../base/environment.js';
 import { OffloadError } from '../../base/errors.js';
 import { asNumber, asNumbers, asText } from './answers.js';
 import { driverError, SUCCESS } from './status.js';
@@ -144,7 +145,7 @@ async function describe(
 }
 
 async function openLoader(calls: OpenClCalls): Promise<void> {
-  const override = process.env.GPU_OFFLOAD_LIBOPENCL?.trim();
+  const override = libraryVariable('GPU_OFFLOAD_LIBOPENCL');
   const file = override || 'libOpenCL.so.1';
   const error = await calls.open(file);
   if (!error) return;

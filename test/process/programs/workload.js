@@ -74,12 +74,18 @@ async function replayGraph() {
   const [step, total] = [gpu.alloc('i32', 64), gpu.alloc('i32', 64)];
   const graph = gpu.capture(() => {
     step.fill(2);
-    add.launch({ grid: 1, block: 64 }, 64, 3, step);
+    for (const amount of [1, 2]) add.launch({ grid: 1, block: 64 }, 64, amount, step);
     step.copyTo(total);
   });
   for (let i = 0; i < 20; i++) graph.launch();
   assertSame(await total.read(), new Int32Array(64).fill(5));
   graph.dispose();
+}
+
+async function runAlone() {
+  const total = new Int32Array(1);
+  for (let amount = 1; amount <= 40; amount++) await add.run(ONE, 1, amount, total);
+  assert.equal(total[0], 820);
 }
 
 async function compileAndLoad() {
@@ -122,6 +128,7 @@ async function fault() {
 }
 
 assert.ok((await listDevices()).some(({ id }) => id === gpu.info.id));
+await runAlone();
 await loseArrayInMidCopy();
 const parts = [copy, fill, shareMemory, launchAndWait, replayGraph, compileAndLoad];
 await Promise.all([...parts.map((part) => part()), checkResults(device, 1), checkResults(device, 2)]);
