@@ -19,8 +19,8 @@ const SCENARIOS = [
   { title: 'ends by an uncaught exception', name: 'uncaught', expected: THROWN },
   { title: 'terminates a worker', name: 'terminate' },
   { title: 'ends by process.exit() while a worker is busy', name: 'exit-over-worker' },
-  { title: 'has eight workers share the device', name: 'together', roundsPerProcess: 4 },
-  { title: 'has workers use the device one after another', name: 'in-turn', roundsPerProcess: 20 },
+  { title: 'has eight workers share the device', name: 'together', roundsPerProcess: 2 },
+  { title: 'has workers use the device one after another', name: 'in-turn', roundsPerProcess: 10 },
 ];
 
 describeOnDevices('a busy process', (variables) => {

@@ -150,6 +150,7 @@ describeOnDevices('terminated workers', (variables, backend) => {
       kept[0].write(kept[1].array);
       await gpu.synchronize();`;
     const script = `
+      globalThis.kept = await openDevice();
       const before = process.memoryUsage.rss();
       for (let round = 0; round < 2; round++) { ${terminated(hold)} }
       await until(() => process.memoryUsage.rss() < before + 2 ** 28);
