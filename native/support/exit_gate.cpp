@@ -3,7 +3,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <utility>
@@ -19,16 +21,34 @@ struct Gate {
   bool is_shut = false;
 };
 
+std::atomic<int> awaited_calls{0};
+
 Gate& TheGate() {
   static auto* gate = new Gate;  // leaked, as the background threads are
   return *gate;
 }
 
-void Shut() {
+// False if a call is still inside.
+bool Shut() {
   Gate& gate = TheGate();
   std::unique_lock lock(gate.mutex);
-  if (std::exchange(gate.is_shut, true)) return;
-  gate.emptied.wait_for(lock, kLongestWaitAtExit, [&] { return gate.inside == 0; });
+  auto is_empty = [&] { return gate.inside == 0; };
+  if (std::exchange(gate.is_shut, true)) return is_empty();
+  return gate.emptied.wait_for(lock, kLongestWaitAtExit, is_empty);
+}
+
+// Only glibc tells a handler the status.
+bool AddExitHandler() {
+#ifdef __GLIBC__
+  auto handler = [](int status, void*) {
+    if (Shut() && awaited_calls == 0) return;
+    std::fflush(nullptr);
+    _exit(status);
+  };
+  return on_exit(handler, nullptr) == 0;
+#else
+  return std::atexit([] { Shut(); }) == 0;
+#endif
 }
 
 }  // namespace
@@ -45,10 +65,12 @@ bool UnlessExiting(const std::function<void()>& call) {
   return true;
 }
 
+void CountAwaitedCalls(int change) { awaited_calls += change; }
+
 // The main thread may never have loaded the addon. Exit handlers run last to first, and vendors add theirs
 // at any time, so only one that is added now is sure to precede those of the libraries that this worker used.
 void NoteEndOfJsThread() {
-  if (syscall(SYS_gettid) == getpid() || std::atexit(Shut) != 0) Shut();
+  if (!AddExitHandler() || syscall(SYS_gettid) == getpid()) Shut();
 }
 
 }  // namespace offload

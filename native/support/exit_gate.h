@@ -12,6 +12,10 @@ constexpr std::chrono::seconds kLongestWaitAtExit{10};
 // Makes the call and returns true, unless the process is ending.
 bool UnlessExiting(const std::function<void()>& call);
 
+// Counts the vendor calls that a JS thread's end waits for. If one outlasts that wait and is still running at
+// exit, the process ends without running the exit handlers, which would crash it.
+void CountAwaitedCalls(int change);
+
 // Called on a JS thread that is ending. If that is the main one, it shuts the gate and waits for the calls
 // inside. For a worker, it has exit() do so.
 void NoteEndOfJsThread();

@@ -14,10 +14,12 @@ Mailbox::Activity::Activity(Mailbox& mailbox) : mailbox_(mailbox) {
   if (mailbox_.channel_ == nullptr) return;
   errand_.emplace(mailbox_.holdings_);
   ++mailbox_.activities_;
+  CountAwaitedCalls(1);
 }
 
 Mailbox::Activity::~Activity() {
   if (!errand_) return;
+  CountAwaitedCalls(-1);
   std::lock_guard lock(mailbox_.mutex_);
   if (--mailbox_.activities_ == 0) mailbox_.quiet_.notify_all();
 }

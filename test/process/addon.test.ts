@@ -3,6 +3,7 @@
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { loadAddon } from '../../lib/addon/load.js';
+import { onStandIn } from '../stand-in/index.js';
 import { cleanly, runNode, runScript } from '../support/child.js';
 import { hasNvrtc } from '../support/nvrtc.js';
 import { describeOnDevices } from './devices.js';
@@ -34,6 +35,17 @@ describe('the addon', () => {
       await new CudaCompiler({ open: nvrtc.open, compile: exitSoon }, '/dev/null/none')
         .compile(request, { major: 9, minor: 0, driverVersion: 13000 });`;
     expect(await runScript(script)).toEqual(cleanly(''));
+  });
+
+  it.skipIf(!hasNvrtc)('lets the process exit during a driver call that outlasts its wait', async () => {
+    const script = `
+      import { loadAddon } from './dist/addon/load.js';
+      const gpu = await openDevice();
+      (await gpu.compile(SOURCE)).kernel('delay').launch({ grid: 1, block: 1 }, 100_000);
+      await gpu.stream().handle();
+      loadAddon().cuda.background.cuCtxSynchronize(Number(gpu.handles.context));
+      setTimeout(() => process.exit(7), 500);`;
+    expect(await runScript(script, onStandIn())).toEqual({ ...cleanly(''), code: 7 });
   });
 
   it('refuses arguments of the wrong kind', () => {
