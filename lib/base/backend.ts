@@ -41,10 +41,7 @@ export interface Queue {
   readonly copyFromPeer?: ((target: Span, source: Span, owner: Backend) => void) | undefined;
   /** The pattern has 1, 2, 4 or 8 bytes, and the target is aligned to it. */
   fill(target: Span, pattern: DataView): void;
-  /**
-   * The backend keeps nothing of the packet. `isAlone` says that the kernel is brief and that no queue has
-   * other work, so what counts is how soon it ends.
-   */
+  /** The backend keeps nothing of the packet. `isAlone` says that none of its other queues has work. */
   launch(kernel: BackendKernel, packet: LaunchPacket, isAlone?: boolean): void;
   /** Present if the backend has `buildGraph`. */
   readonly launchGraph?: ((graph: BackendGraph) => void) | undefined;

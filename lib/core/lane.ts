@@ -81,6 +81,11 @@ export class Lane implements Task {
     return this.#timeline.isAwaited;
   }
 
+  /** Whether no other lane has work with the driver. */
+  get isAlone(): boolean {
+    return this.scheduler.inFlight === this.#timeline.inFlight;
+  }
+
   /** Whether work submitted now could sit on the device for an unbounded time. */
   get isBehindOpenEndedWork(): boolean {
     return this.#lastOpenEnded > this.completed;

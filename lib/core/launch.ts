@@ -150,8 +150,7 @@ export class KernelLaunch extends Operation {
   protected submit(queue: Queue): Progress {
     if (this.geometry.threadCount === 0) return 'done';
     const { expansion } = this.#kernel;
-    const isAlone = this.lane.scheduler.inFlight === 0 && this.isBrief;
-    if (expansion === undefined) queue.launch(this.#kernel, this.#packet, isAlone);
+    if (expansion === undefined) queue.launch(this.#kernel, this.#packet, this.lane.isAlone);
     else expansion.submit(queue, this.#packet);
     return 'done';
   }

@@ -28,6 +28,8 @@ const POLL_SLOW_KERNELS_MS = 0.1;
 /** A copy is sure to end soon. */
 const POLL_COPIES_MS = 10;
 
+const RESOLVED = Promise.resolve();
+
 /** Shares the event loop among one device's lanes, and notices their progress. Idle, it does nothing. */
 export class Scheduler implements Activity {
   readonly backend: Backend;
@@ -49,6 +51,9 @@ export class Scheduler implements Activity {
   #lastActive = 0;
   #isHandedOver = false;
   #areKernelsSlow = false;
+  #areWaitsBrief = false;
+  #hasEarlyLook = false;
+  #turnRequestedAt = 0;
 
   constructor(backend: Backend) {
     this.backend = backend;
@@ -71,6 +76,9 @@ export class Scheduler implements Activity {
   follow(lane: Lane): void {
     this.#awaited.add(lane);
     this.#requestTurn();
+    if (!this.#areWaitsBrief || this.#hasEarlyLook) return;
+    this.#hasEarlyLook = true;
+    void RESOLVED.then(this.#lookEarly);
   }
 
   refresh(): void {
@@ -118,6 +126,7 @@ export class Scheduler implements Activity {
     this.#wasActive = true;
     if (this.#hasTurn) return;
     this.#hasTurn = true;
+    this.#turnRequestedAt = performance.now();
     setImmediate(this.#turn);
   }
 
@@ -138,16 +147,31 @@ export class Scheduler implements Activity {
     return progressed;
   }
 
+  /** True if a lane has made progress by then. */
+  #spinUntil(deadline: number): boolean {
+    while (!this.#poll()) if (this.#awaited.size === 0 || performance.now() >= deadline) return false;
+    return true;
+  }
+
+  /**
+   * A turn of the loop takes longer than the shortest kernels do. So while waits keep being brief, they are
+   * tried as soon as their caller yields. A chain of them gives way to the loop after a turn's share of time.
+   */
+  readonly #lookEarly = (): void => {
+    this.#hasEarlyLook = false;
+    const now = performance.now();
+    if (this.#tasks.first || this.#awaited.size !== 1 || now - this.#turnRequestedAt > TURN_MS) return;
+    this.#areWaitsBrief = this.#spinUntil(now + SPIN_MS);
+  };
+
   readonly #turn = (): void => {
     let now = performance.now();
     if (this.#isHandedOver) this.#areKernelsSlow = now - this.#lastActive > POLL_KERNELS_MS;
     if (this.#wasActive) this.#lastActive = now;
-    this.#wasActive = this.#poll();
-    const spinUntil = this.#tasks.first || this.#awaited.size === 0 ? now : this.#lastActive + SPIN_MS;
-    while (!this.#wasActive && now < spinUntil) {
-      this.#wasActive = this.#poll();
-      now = performance.now();
-    }
+    const isNewWait = this.#wasActive && this.#awaited.size > 0;
+    this.#wasActive = this.#spinUntil(this.#tasks.first ? now : this.#lastActive + SPIN_MS);
+    now = performance.now();
+    if (isNewWait) this.#areWaitsBrief = this.#wasActive && !this.#isHandedOver;
 
     const deadline = now + TURN_MS;
     while (this.#tasks.first && now < deadline) {
@@ -162,6 +186,7 @@ export class Scheduler implements Activity {
     this.#wasActive = false;
     this.#hasTurn = this.#tasks.first !== undefined || this.#isWorthPolling(now - this.#lastActive);
     this.#isHandedOver = !this.#hasTurn && this.#awaited.size > 0;
+    this.#turnRequestedAt = now;
     if (this.#hasTurn) setImmediate(this.#turn);
     else for (const lane of this.#awaited) lane.watch();
   };

@@ -21,6 +21,8 @@ export interface MockOptions {
   /** Chooses among the legal orders of work. */
   seed?: number | undefined;
   nvrtc?: NvrtcCalls | undefined;
+  /** Whether a graph's node can be changed. Without that, every launch shows as one cuLaunchKernel. */
+  updatesGraphs?: boolean | undefined;
 }
 
 /** Measured on driver 580: these hold the context's lock, which blocks any thread that submits work. */
@@ -45,6 +47,7 @@ export class MockAddon implements CudaAddon {
     driverVersion = 13000,
     seed = 1,
     nvrtc = new MockNvrtc(),
+    updatesGraphs = false,
   }: MockOptions = {}) {
     this.state = new MockState(
       devices.map((spec, ordinal) => new MockDevice(ordinal, spec, driverVersion, seed)),
@@ -53,6 +56,7 @@ export class MockAddon implements CudaAddon {
     this.support = this.state.memory.support();
     this.nvrtc = nvrtc;
     this.cuda = this.#driver(driverVersion);
+    if (!updatesGraphs) this.cuda.launcher.buildKernelGraph = () => STATUS.CUDA_ERROR_NOT_SUPPORTED;
   }
 
   /** Runs a function in place of every kernel of that name. */
@@ -174,7 +178,6 @@ export class MockAddon implements CudaAddon {
           this.#inContext('cuGraphExecKernelNodeSetParams', headerOf(packet)[CONTEXT] as number, (device) => {
             const graph = state.get('graph', device, executable);
             state.get('template', device, node);
-            state.checkUnused(graph, 'a graph, whose launches cannot overlap, was changed');
             graph[0] = kernelWork(state, device, packet);
           }),
       },

@@ -280,10 +280,11 @@ export function contextCalls(state: MockState): InDevice<ContextCalls> {
     cuCtxSynchronize: (device) => device.engine.drainNow(),
     cuGraphLaunch(device, handle, stream) {
       const graph = state.get('graph', device, handle);
+      const nodes = [...graph];
       const run = async () => {
-        for (const node of graph) await node.run?.();
+        for (const node of nodes) await node.run?.();
       };
-      state.submit(device, stream, { uses: [graph, ...new Set(graph.flatMap((node) => node.uses))], run });
+      state.submit(device, stream, { uses: [graph, ...new Set(nodes.flatMap((node) => node.uses))], run });
     },
     cuGraphDestroy(device, handle) {
       state.get('template', device, handle);

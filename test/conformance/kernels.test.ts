@@ -220,7 +220,15 @@ describe('launch', () => {
   });
 });
 
-describe('a small kernel that is awaited many times', () => {
+describe('a kernel that is launched many times', () => {
+  it('keeps the arguments of each launch that waits behind a long kernel', async () => {
+    const { gpu, module, delay } = await setUp();
+    const [add, totals] = [module.kernel('add'), gpu.alloc('i32', 1500)];
+    delay(30);
+    for (let call = 0; call < 1500; call++) add.launch({ threads: 1 }, 1, call, totals.subarray(call));
+    expect(await totals.read()).toEqual(iota(1500));
+  });
+
   it('takes each new shape, scalar, array and stream', async () => {
     const { gpu, module } = await setUp();
     const add = module.kernel('add');

@@ -1,6 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { MockNvrtc } from '../../lib/testing/mock-nvrtc.js';
-import { folderWith } from '../compile/helpers.js';
 import { mockDevice } from '../support/mock.js';
 import { expectError, iota } from '../support/values.js';
 
@@ -38,50 +36,60 @@ it('a graph passes on the failure of what it reads', async () => {
   expect(count('cuGraphLaunch')).toBe(0);
 });
 
-describe('a brief kernel', () => {
-  async function brief() {
-    const nvrtc = new MockNvrtc();
-    const compile = nvrtc.compile.bind(nvrtc);
-    nvrtc.compile = async (program) => {
-      const result = await compile(program);
-      return {
-        ...result,
-        ptx: Buffer.from(Buffer.from(result.ptx).toString().replaceAll('bra again', 'ret')),
-      };
+describe('a kernel that is launched often', () => {
+  async function often() {
+    const device = await mockDevice({}, { updatesGraphs: true });
+    const [add, total] = [device.module.kernel('add'), device.gpu.alloc('i32', 1)];
+    const launch = (amount, stream = undefined, target = total) =>
+      add.launch({ threads: 1, stream }, 1, amount, target);
+    const warmUp = async () => {
+      for (let i = 0; i < 20; i++) launch(1);
+      await device.gpu.synchronize();
+      device.mock.calls.length = 0;
     };
-    const device = await mockDevice({ cacheDir: folderWith() }, { nvrtc });
-    const addOnce = async (amount) => {
-      const values = iota(2);
-      await device.module.kernel('add').run({ threads: 2 }, 2, amount, values);
-      expect([...values]).toEqual([amount, amount + 1]);
-    };
-    return { ...device, addOnce };
+    return { ...device, launch, warmUp, total: async () => (await total.read())[0] };
   }
 
-  it('runs in pinned memory, as a graph once it has often been alone, and plainly beside other work', async () => {
-    const { addOnce, count, mock } = await brief();
-    for (let amount = 0; amount < 20; amount++) await addOnce(amount);
-    mock.calls.length = 0;
-    await addOnce(7);
-    await Promise.all([1, 2, 3].map(addOnce));
-    expect(['cuGraphLaunch', 'cuLaunchKernel', 'cuMemcpyHtoDAsync'].map(count)).toEqual([2, 2, 0]);
+  it('goes as a graph, which is changed only when the launch is, and pending launches keep their arguments', async () => {
+    const { launch, warmUp, total, count } = await often();
+    await warmUp();
+    for (const amount of [1, 100, 100, 1000]) launch(amount);
+    expect(['cuGraphLaunch', 'cuGraphExecKernelNodeSetParams', 'cuLaunchKernel'].map(count)).toEqual([
+      4, 2, 0,
+    ]);
+    expect(await total()).toBe(1221);
   });
 
-  it('is launched plainly if its graph cannot be built', async () => {
-    const { addOnce, count, mock } = await brief();
+  it('goes plainly on a second stream, which the graph would tie to the first, until that is idle', async () => {
+    const { gpu, launch, warmUp, count } = await often();
+    const [stream, other] = [gpu.stream(), gpu.alloc('i32', 1)];
+    await warmUp();
+    launch(1);
+    launch(1, stream, other);
+    launch(1);
+    await gpu.synchronize();
+    expect(['cuGraphLaunch', 'cuLaunchKernel'].map(count)).toEqual([2, 1]);
+    launch(1, stream, other);
+    expect(['cuGraphLaunch', 'cuLaunchKernel'].map(count)).toEqual([3, 1]);
+  });
+
+  it('goes plainly if its graph cannot be built', async () => {
+    const { launch, warmUp, total, count, mock } = await often();
     mock.failNext('cuGraphInstantiate', 'CUDA_ERROR_OUT_OF_MEMORY');
-    for (let amount = 0; amount < 40; amount++) await addOnce(amount);
-    expect(['cuGraphInstantiate', 'cuGraphLaunch'].map(count)).toEqual([1, 0]);
+    await warmUp();
+    launch(1);
+    expect([count('cuGraphLaunch'), await total(), mock.clearFaults()]).toEqual([0, 21, 0]);
   });
 
   it.each(['cuGraphExecKernelNodeSetParams', 'cuGraphLaunch'])(
     'reports a failure of %s, and goes on',
     async (call) => {
-      const { addOnce, mock } = await brief();
-      for (let amount = 0; amount < 20; amount++) await addOnce(amount);
+      const { launch, warmUp, total, mock } = await often();
+      await warmUp();
       mock.failNext(call);
-      await expectError(addOnce(1), 'DRIVER_ERROR', /Cannot launch add/);
-      await addOnce(1);
+      await expectError(() => launch(5), 'DRIVER_ERROR', /Cannot launch add/);
+      launch(5);
+      expect(await total()).toBe(25);
     },
   );
 });

@@ -92,6 +92,20 @@ describe('a stream', () => {
     resume();
   });
 
+  it('gives way to the event loop during a chain of waits that end at once', async () => {
+    const { gpu, module, mock } = await mockDevice();
+    const { cuEventQuery } = mock.cuda;
+    mock.cuda.cuEventQuery = (context, event) =>
+      mock.cuda.cuCtxSynchronize(context) || cuEventQuery(context, event);
+    let hasTurned = false;
+    for (let wait = 0; wait < 20_000 && !hasTurned; wait++) {
+      if (wait === 100) setTimeout(() => (hasTurned = true));
+      module.kernel('nothing').launch({ threads: 1 });
+      await gpu.synchronize();
+    }
+    expect(hasTurned).toBe(true);
+  });
+
   it('makes no calls while idle, or during a long wait', async () => {
     const { gpu, module, mock, pause } = await mockDevice();
     const isSilent = async () => {

@@ -5,7 +5,7 @@ import { expectOffloadError, fullWorkload } from '../support/workload.js';
 
 /** True once the workload has fewer calls than that. */
 async function failCall(skip, status) {
-  const { mock, machine } = mockMachine({ devices: [{}, {}] });
+  const { mock, machine } = mockMachine({ devices: [{}, {}], updatesGraphs: true });
   const context = () => `call ${skip}, ${mock.calls[skip]}`;
   const tolerate = (error) => void expectOffloadError(error, context());
   const cacheDir = `${process.env.GPU_OFFLOAD_CACHE_DIR}/sweep`;

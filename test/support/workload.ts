@@ -45,6 +45,8 @@ export async function fullWorkload(gpu, peer, source) {
     add.launch({ threads: n }, n, 5, zeros);
   });
   await gpu.trim();
+  // On CUDA, the last of these go as a graph.
+  for (let count = 1; count <= (isCuda ? 18 : 0); count++) add.launch({ threads: 1 }, 1, count, buffer);
   graph.launch({ stream });
   using far = peer.allocUnsafe('i32', n);
   zeros.copyTo(far);

@@ -4,8 +4,9 @@ import type { Context } from './context.js';
 import { SUCCESS } from './status.js';
 
 /**
- * A graph of one kernel, whose shape and arguments can change between launches. On an idle device it ends
- * 2 microseconds sooner than a plain launch. Its launches run one after another, whatever their streams.
+ * A graph of one kernel, whose shape and arguments can change between launches, even while some are pending.
+ * The driver launches it in little more than half the time of the kernel itself. Its launches run one after
+ * another, whatever their streams.
  */
 export class KernelGraph {
   readonly #context: Context;

@@ -16,8 +16,10 @@ const Attribute = {
   maxDynamicSharedBytes: 8,
 };
 
-/** A kernel that is launched alone this often is likely to go on so, which repays making a graph of it. */
+/** A kernel that has been launched this often is likely to go on, which repays making a graph of it. */
 const LAUNCHES_BEFORE_GRAPH = 16;
+/** Each launch of a graph compares its packet with the last. */
+const LONGEST_GRAPH_PACKET = 512;
 
 export interface CudaStream {
   readonly handle: number;
@@ -31,8 +33,10 @@ export class CudaKernel implements BackendKernel {
   readonly #launcher: Launcher;
   /** A kernel must opt in to more than 48 KiB of shared memory. */
   #allowedSharedBytes: number;
-  #loneLaunches = 0;
+  #launchesUntilGraph = LAUNCHES_BEFORE_GRAPH;
   #graph: KernelGraph | undefined;
+  /** The only stream on which the graph can be pending. On another it would wait for this one. */
+  #graphStream: CudaStream | undefined;
 
   /** The context's lock is held, so none of these queries can block. */
   constructor(context: Context, handle: number, layout: KernelLayout) {
@@ -62,22 +66,24 @@ export class CudaKernel implements BackendKernel {
     this.#allowedSharedBytes = read(Attribute.maxDynamicSharedBytes);
   }
 
-  launch(stream: CudaStream, packet: LaunchPacket): void {
+  /** `isAlone` says that no other stream has work. */
+  launch(stream: CudaStream, packet: LaunchPacket, isAlone: boolean): void {
     if (packet.preparedFor !== stream) this.#prepare(stream, packet);
-    const launcher = this.#launcher;
-    const status =
-      packet.bytes === launcher.lastPacket ? launcher.launchAgain() : this.#launchOther(packet.bytes);
-    if (status) throw this.#refusal('cuLaunchKernel', status);
-  }
+    const { bytes } = packet;
+    if (isAlone) this.#graphStream = stream;
+    if (
+      this.#launchesUntilGraph > 0 &&
+      isAlone &&
+      --this.#launchesUntilGraph === 0 &&
+      bytes.length <= LONGEST_GRAPH_PACKET
+    )
+      this.#graph = KernelGraph.build(this.#context, bytes);
 
-  /** Like `launch`, when none of the kernel's launches is pending. */
-  launchAlone(stream: CudaStream, packet: LaunchPacket): void {
-    if (packet.preparedFor !== stream) this.#prepare(stream, packet);
-    if (++this.#loneLaunches === LAUNCHES_BEFORE_GRAPH)
-      this.#graph = KernelGraph.build(this.#context, packet.bytes);
-    const status = this.#graph?.launch(packet.bytes, stream.handle);
-    if (status === undefined) this.launch(stream, packet);
-    else if (status) throw this.#refusal('cuGraphLaunch', status);
+    const graph = stream === this.#graphStream ? this.#graph : undefined;
+    const status = graph ? graph.launch(bytes, stream.handle) : this.#launchPlainly(bytes);
+    if (!status) return;
+    const lead = `Cannot launch ${this.layout.name}`;
+    throw this.#context.failure(graph ? 'cuGraphLaunch' : 'cuLaunchKernel', status, { lead });
   }
 
   /** None of its launches is pending, and none follows. */
@@ -91,13 +97,11 @@ export class CudaKernel implements BackendKernel {
     return packet.bytes;
   }
 
-  #refusal(call: string, status: Status): Error {
-    return this.#context.failure(call, status, { lead: `Cannot launch ${this.layout.name}` });
-  }
-
-  #launchOther(packet: Uint8Array): Status {
-    const status = this.#launcher.cuLaunchKernel(packet);
-    this.#launcher.lastPacket = packet;
+  #launchPlainly(packet: Uint8Array): Status | undefined {
+    const launcher = this.#launcher;
+    if (packet === launcher.lastPacket) return launcher.launchAgain();
+    const status = launcher.cuLaunchKernel(packet);
+    launcher.lastPacket = packet;
     return status;
   }
 

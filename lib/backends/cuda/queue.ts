@@ -97,9 +97,8 @@ export class CudaQueue implements Queue {
       );
   }
 
-  launch(kernel: BackendKernel, packet: LaunchPacket, isAlone?: boolean): void {
-    if (isAlone) (kernel as CudaKernel).launchAlone(this, packet);
-    else (kernel as CudaKernel).launch(this, packet);
+  launch(kernel: BackendKernel, packet: LaunchPacket, isAlone = false): void {
+    (kernel as CudaKernel).launch(this, packet, isAlone);
     this.#followsKernel = true;
   }
 

@@ -67,6 +67,6 @@ export class WordCopy {
     writeInt64(values, 0, target);
     writeInt64(values, 8, source);
     values.setUint32(16, bytes / WORD, true);
-    this.#kernel.launch(stream, this.#packet);
+    this.#kernel.launch(stream, this.#packet, false);
   }
 }
