@@ -1,6 +1,7 @@
 // Misuse has one shape: what was being given, what it takes, and what it got.
 
 import { ARRAY_CLASSES, DTYPES, type DType, dtypeOfArray, isDType, type TypedArray } from './dtype.js';
+import { byteLengthOfArray } from './view.js';
 
 const LONGEST_QUOTE = 60;
 
@@ -94,7 +95,7 @@ export function describeArrayFor(dtype: DType): string {
 export function checkTypedArray(what: string, value: unknown): DType {
   const dtype = dtypeOfArray(value);
   if (dtype === undefined) throw wrongType(what, 'a typed array', value);
-  checkAttached(what, value as TypedArray);
+  if (byteLengthOfArray(value as TypedArray) === 0) checkAttached(what, value as TypedArray);
   return dtype;
 }
 

@@ -44,7 +44,7 @@ export function hostArgument(slot: Slot, index: number, value: unknown): HostArg
   const isOutput = value instanceof Output;
   const array: unknown = isOutput ? value.array : value;
   const own = dtypeOfArray(array);
-  if (own === undefined || (dtype && !arrayFits(array, dtype))) {
+  if (own === undefined || (dtype && own !== dtype && !arrayFits(array, dtype))) {
     const expected = dtype
       ? `${describeArrayFor(dtype)} or a buffer of ${dtype}`
       : 'a typed array or a buffer';

@@ -8,22 +8,21 @@ import { Refusal } from './recording.js';
 class Outcome<T> extends Promise<T> {
   isObserved = false;
 
-  static override get [Symbol.species](): PromiseConstructor {
-    return Promise;
-  }
-
-  // biome-ignore lint/suspicious/noThenProperty: this is a promise
-  override then<A = T, B = never>(
-    onFulfilled?: ((value: T) => A | PromiseLike<A>) | null,
-    onRejected?: ((reason: unknown) => B | PromiseLike<B>) | null,
-  ): Promise<A | B> {
-    this.isObserved = true;
-    return super.then(onFulfilled, onRejected);
+  // Both `await` and `then` ask for the constructor. Answering Promise also spares `await` a second promise.
+  static {
+    Object.defineProperty(Outcome.prototype, 'constructor', {
+      get(this: Outcome<unknown>) {
+        if (this !== Outcome.prototype) this.isObserved = true;
+        return Promise;
+      },
+    });
   }
 
   /** Keeps a rejection from ending the process, without counting as an observer. */
   silence(): void {
-    super.then(undefined, ignore);
+    const { isObserved } = this;
+    this.catch(ignore);
+    this.isObserved = isObserved;
   }
 }
 

@@ -155,8 +155,7 @@ export class Kernel<S extends Signature = Signature> {
       runtime.checkOpen();
       this.#checkCall(args);
       const arrays: HostArgument[] = [];
-      const mappedInputs: Region[] = [];
-      const mappedOutputs: Region[] = [];
+      const mapped: { region: Region; isCopiedIn: boolean }[] = [];
       launch.bind(runtime, args, (slot, index, value) => {
         const array = hostArgument(slot, index, value);
         if (array.byteLength === 0) return;
@@ -168,15 +167,16 @@ export class Kernel<S extends Signature = Signature> {
         const region = runtime.mappings.regionOf(entry, array);
         checkAlignment(slot, array.alignment, region.offset);
         launch.point(slot, index, region);
-        (array.isCopiedIn ? mappedInputs : mappedOutputs).push(region);
+        mapped.push({ region, isCopiedIn: array.isCopiedIn });
       });
       const clusters = clustersOf(arrays);
 
       launch.lane = chosenLane ?? runtime.borrowLane(launch.usesBuffers);
       return Job.start(launch.lane, signal, (job) => {
         launch.job = job;
-        for (const region of mappedOutputs) {
-          if (!mappedInputs.some((input) => input.overlaps(region))) new Fill(job.lane, job, region).issue();
+        for (const { region } of mapped) {
+          const isInput = mapped.some((other) => other.isCopiedIn && other.region.overlaps(region));
+          if (!isInput) new Fill(job.lane, job, region).issue();
         }
         const room = chosenLane ? undefined : takeRoomFor(runtime, launch, clusters);
         const isSubmitted = room

@@ -45,6 +45,8 @@ export class Lane implements Task {
   issued = 0;
   submitted = 0;
   isScheduled = false;
+  /** Whether the scheduler is polling it. */
+  isFollowed = false;
   #backendQueue: Queue | undefined;
   /** The backend's queue, behind the scheduler's decoration if there is one. */
   #queue: Queue | undefined;

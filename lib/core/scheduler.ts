@@ -45,7 +45,8 @@ export class Scheduler implements Activity {
   /** Wraps each lane's queue while a trace or the log is on. */
   decorate: ((queue: Queue, lane: Lane) => Queue) | undefined;
   readonly #tasks = new Fifo<Task>();
-  readonly #awaited = new Set<Lane>();
+  /** Not a set: one that fills and empties for each wait makes garbage that outlives the young generation. */
+  readonly #awaited: Lane[] = [];
   #hasTurn = false;
   #wasActive = false;
   #lastActive = 0;
@@ -74,7 +75,8 @@ export class Scheduler implements Activity {
 
   /** Follows the lane's progress for as long as anything waits on it. */
   follow(lane: Lane): void {
-    this.#awaited.add(lane);
+    if (!lane.isFollowed) this.#awaited.push(lane);
+    lane.isFollowed = true;
     this.#requestTurn();
     if (!this.#areWaitsBrief || this.#hasEarlyLook) return;
     this.#hasEarlyLook = true;
@@ -140,16 +142,21 @@ export class Scheduler implements Activity {
 
   #poll(): boolean {
     let progressed = false;
-    for (const lane of this.#awaited) {
+    const awaited = this.#awaited;
+    for (let index = 0; index < awaited.length; ) {
+      const lane = awaited[index] as Lane;
       if (lane.poll()) progressed = true;
-      if (!lane.isAwaited) this.#awaited.delete(lane);
+      lane.isFollowed = lane.isAwaited;
+      if (lane.isFollowed) index++;
+      else if (index < awaited.length - 1) awaited[index] = awaited.pop() as Lane;
+      else awaited.pop();
     }
     return progressed;
   }
 
   /** True if a lane has made progress by then. */
   #spinUntil(deadline: number): boolean {
-    while (!this.#poll()) if (this.#awaited.size === 0 || performance.now() >= deadline) return false;
+    while (!this.#poll()) if (this.#awaited.length === 0 || performance.now() >= deadline) return false;
     return true;
   }
 
@@ -160,7 +167,7 @@ export class Scheduler implements Activity {
   readonly #lookEarly = (): void => {
     this.#hasEarlyLook = false;
     const now = performance.now();
-    if (this.#tasks.first || this.#awaited.size !== 1 || now - this.#turnRequestedAt > TURN_MS) return;
+    if (this.#tasks.first || this.#awaited.length !== 1 || now - this.#turnRequestedAt > TURN_MS) return;
     this.#areWaitsBrief = this.#spinUntil(now + SPIN_MS);
   };
 
@@ -168,7 +175,7 @@ export class Scheduler implements Activity {
     let now = performance.now();
     if (this.#isHandedOver) this.#areKernelsSlow = now - this.#lastActive > POLL_KERNELS_MS;
     if (this.#wasActive) this.#lastActive = now;
-    const isNewWait = this.#wasActive && this.#awaited.size > 0;
+    const isNewWait = this.#wasActive && this.#awaited.length > 0;
     this.#wasActive = this.#spinUntil(this.#tasks.first ? now : this.#lastActive + SPIN_MS);
     now = performance.now();
     if (isNewWait) this.#areWaitsBrief = this.#wasActive && !this.#isHandedOver;
@@ -185,9 +192,11 @@ export class Scheduler implements Activity {
     if (this.#wasActive) this.#lastActive = now;
     this.#wasActive = false;
     this.#hasTurn = this.#tasks.first !== undefined || this.#isWorthPolling(now - this.#lastActive);
-    this.#isHandedOver = !this.#hasTurn && this.#awaited.size > 0;
+    this.#isHandedOver = !this.#hasTurn && this.#awaited.length > 0;
     this.#turnRequestedAt = now;
     if (this.#hasTurn) setImmediate(this.#turn);
-    else for (const lane of this.#awaited) lane.watch();
+    else if (this.#isHandedOver) for (const lane of this.#awaited) lane.watch();
+    // Work that nobody awaited would go on counting as in flight, and no other lane as being alone.
+    else if (this.inFlight > 0) this.refresh();
   };
 }

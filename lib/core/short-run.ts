@@ -10,6 +10,12 @@ import type { Runtime } from './runtime.js';
 import { bytesOf, type HostRange } from './staged-transfer.js';
 
 const ZEROS = new ArrayBuffer(SMALL_COPY_BYTES);
+let lastZeros = new Uint8Array(0);
+
+function zeros(length: number): Uint8Array {
+  if (lastZeros.length !== length) lastZeros = new Uint8Array(ZEROS, 0, length);
+  return lastZeros;
+}
 
 /** The copy in, or the copy back. */
 class Crossing implements Command {
@@ -97,7 +103,7 @@ export function issueShortRun(
         offset: origin + byteOffset,
         byteLength,
       });
-      if (!isCopiedIn) host.copyFromArray(new Uint8Array(ZEROS, 0, byteLength), slot + origin + byteOffset);
+      if (!isCopiedIn) host.copyFromArray(zeros(byteLength), slot + origin + byteOffset);
     }
     for (const range of inputs) host.copyFromArray(bytesOf(range), slot + origin + range.byteOffset);
     there?.include(start, bytes);

@@ -10,7 +10,7 @@ export interface Mark {
   entries: number;
   /** Undefined until it is recorded. */
   marker: Marker | undefined;
-  readonly listeners: Completion[];
+  listeners: Completion[];
 }
 
 /** The marks in one driver queue, oldest first. They tell how far the device has come. */
@@ -68,7 +68,9 @@ export class Timeline {
   }
 
   listen(mark: Mark, listener: Completion): void {
-    mark.listeners.push(listener);
+    // A push would reserve room for seventeen, and most marks have one.
+    if (mark.listeners.length === 0) mark.listeners = [listener];
+    else mark.listeners.push(listener);
     this.#listeners++;
   }
 
