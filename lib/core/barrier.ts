@@ -19,8 +19,12 @@ export class Barrier implements Command {
     this.#job.lane.wake();
   }
 
+  get isClosed(): boolean {
+    return !this.#isLifted && !this.#job.failure;
+  }
+
   step(): Progress {
-    return this.#isLifted || this.#job.failure ? 'done' : 'stalled';
+    return this.isClosed ? 'stalled' : 'done';
   }
 
   fail(error: unknown): void {

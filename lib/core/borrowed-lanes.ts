@@ -8,6 +8,7 @@ const MOST_SHARED_LANES = 32;
 export class BorrowedLanes {
   readonly #scheduler: Scheduler;
   readonly #shared: Lane[] = [];
+  readonly #private = new WeakSet<Lane>();
 
   constructor(scheduler: Scheduler) {
     this.#scheduler = scheduler;
@@ -26,12 +27,20 @@ export class BorrowedLanes {
     return lane;
   }
 
-  /** A lane with nothing ahead of the call, which must issue its work before it returns. */
-  clear(): Lane {
-    const shared = this.shared();
-    if (shared.isIdle) return shared;
+  /** A lane for one call alone, which must issue its work before it returns. */
+  private(): Lane {
     const lane = new Lane(this.#scheduler);
+    this.#private.add(lane);
     queueMicrotask(() => lane.release());
     return lane;
+  }
+
+  /** Whether a private lane should wait for others to end, rather than take a stream and memory of its own. */
+  isCrowdedOut(lane: Lane): boolean {
+    if (!this.#private.has(lane)) return false;
+    let moving = this.#scheduler.awaitingQueues;
+    for (const other of this.#scheduler.lanesWithQueues)
+      if (this.#private.has(other) && other.isMoving) moving++;
+    return moving >= MOST_SHARED_LANES;
   }
 }

@@ -168,7 +168,7 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
     const side = (owner: Runtime, region: Region) => ({
       runtime: owner,
       region,
-      lane: owner === placer ? lane : owner.borrowLane(),
+      lane: owner === placer ? lane : owner.borrowLane(false),
     });
     if (receiver === runtime) runtime.issue(new Copy(lane, to, from));
     else copyBetweenDevices(side(receiver, to), side(runtime, from));

@@ -112,9 +112,14 @@ function loneCluster(arg: HostArgument): Cluster {
   return { base: arg.byteOffset, bytes: arg.byteLength, members, inputs, results };
 }
 
+function sharesBuffers(args: readonly HostArgument[]): boolean {
+  for (const arg of args)
+    for (const other of args) if (other !== arg && other.buffer === arg.buffer) return true;
+  return false;
+}
+
 export function clustersOf(args: readonly HostArgument[]): Cluster[] {
-  const isAlone = (arg: HostArgument) => args.every((other) => other === arg || other.buffer !== arg.buffer);
-  if (args.every(isAlone)) return args.map(loneCluster);
+  if (!sharesBuffers(args)) return args.map(loneCluster);
 
   return overlapping(args).map((members) => {
     const strictest = members.reduce((a, b) => (b.alignment > a.alignment ? b : a));

@@ -171,7 +171,7 @@ export class Kernel<S extends Signature = Signature> {
       });
       const clusters = clustersOf(arrays);
 
-      launch.lane = chosenLane ?? runtime.borrowLane(launch.usesBuffers);
+      launch.lane = chosenLane ?? runtime.borrowLane(clusters.length > 0);
       return Job.start(launch.lane, signal, (job) => {
         launch.job = job;
         for (const { region } of mapped) {

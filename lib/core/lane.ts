@@ -21,6 +21,8 @@ export interface Command {
   readonly isQuick: boolean;
   /** Whether the device may spend an unbounded time on it. */
   readonly isOpenEnded: boolean;
+  /** True while it holds its lane up. A lane with nothing before such a command needs no queue yet. */
+  readonly isClosed?: boolean;
   step(queue: Queue): Progress;
   /** Takes the place of its remaining steps. Harmless when repeated. */
   fail(error: unknown): void;
@@ -95,7 +97,7 @@ export class Lane implements Task {
 
   /** True if the command went straight to the driver. If the driver refuses it there, this throws. */
   issue(command: Command): boolean {
-    if (!this.#queue) this.#takeQueue();
+    if (!this.#queue && !(this.#backlog.first ?? command).isClosed) this.#takeQueue();
     const queue = command.isQuick ? this.clearQueue() : undefined;
     if (queue && command.step(queue) === 'done') {
       this.noteIssuedDirectly(command);
@@ -104,6 +106,7 @@ export class Lane implements Task {
     if (this.scheduler.lost) throw this.scheduler.lost;
     if (!this.#backlog.first) this.wake();
     this.issued++;
+    this.scheduler.progress++;
     this.#backlog.push(command);
     return false;
   }
@@ -230,6 +233,7 @@ export class Lane implements Task {
 
   runSlice(deadline: number): void {
     this.#isStalled = false;
+    if (!this.#queue && this.#backlog.first && !this.#backlog.first.isClosed) this.#takeQueue();
     const queue = this.#queue;
     if (!queue) return;
     this.flush();
@@ -271,7 +275,8 @@ export class Lane implements Task {
     this.whenFinished(() => {
       if (!this.isIdle) this.release();
       else if (this.#timeline.oldest || this.#timeline.needsRecord) this.#releaseAfterMarks();
-      else if (this.scheduler.lanes.delete(this)) this.#queue?.release();
+      else if (this.scheduler.lanes.delete(this) && this.scheduler.lanesWithQueues.delete(this))
+        this.#queue?.release();
     });
   }
 
@@ -292,6 +297,7 @@ export class Lane implements Task {
 
   #noteSubmitted(command: Command): void {
     const sequence = ++this.submitted;
+    this.scheduler.progress++;
     if (command.isOpenEnded) this.#lastOpenEnded = sequence;
     this.#timeline.addEntries(command.entries);
     if (this.scheduler.lost) this.#timeline.skipTo(sequence);
@@ -330,21 +336,30 @@ export class Lane implements Task {
 
   #takeQueue(): void {
     if (this.#isTakingQueue) return;
-    const taken = this.scheduler.backend.takeQueue();
-    if (!(taken instanceof Promise)) {
-      this.#backendQueue = taken;
+    const { scheduler } = this;
+    const adopt = (queue: Queue) => {
+      this.#backendQueue = queue;
+      scheduler.lanesWithQueues.add(this);
       this.redecorate();
+    };
+    const taken = scheduler.backend.takeQueue();
+    if (!(taken instanceof Promise)) {
+      adopt(taken);
       return;
     }
     this.#isTakingQueue = true;
+    scheduler.awaitingQueues++;
     taken.then(
       (queue) => {
-        this.#backendQueue = queue;
-        this.redecorate();
+        scheduler.awaitingQueues--;
+        adopt(queue);
         this.wake();
       },
       // Dropping the backlog would drop its dependencies too, which other lanes rely on.
-      (error) => this.scheduler.lose(error),
+      (error) => {
+        scheduler.awaitingQueues--;
+        scheduler.lose(error);
+      },
     );
   }
 }

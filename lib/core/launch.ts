@@ -59,10 +59,6 @@ export class KernelLaunch extends Operation {
     );
   }
 
-  get usesBuffers(): boolean {
-    return this.#packet.pointers.some((target) => target instanceof Region);
-  }
-
   /** Checks and stores every argument. Pointer arguments that are neither buffers nor null go to `other`. */
   bind(
     runtime: Runtime,

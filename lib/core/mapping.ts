@@ -185,7 +185,7 @@ function enterItems<T>(
         clause: 'from',
       })),
     ]);
-    void exitItems(runtime, undone, count, false, runtime.borrowLane());
+    void exitItems(runtime, undone, count, false, runtime.borrowLane(false));
   };
 
   const issue = (job: Job) => {
@@ -237,7 +237,7 @@ export function map(session: Session, clauses: MapClauses, options: Wait | undef
       // With nothing to copy back, nothing is lost by a close or a fault.
       if (!placed.some(copiesBack) && !session.runtime.isUsable) return Promise.resolve();
       runtime.checkOpen();
-      return exitItems(runtime, placed, 'held', construct.always, runtime.borrowLane());
+      return exitItems(runtime, placed, 'held', construct.always, runtime.borrowLane(false));
     };
     const dispose = () => {
       if (exited) return exited.catch(() => {});

@@ -110,20 +110,23 @@ export class Runtime implements Releasable {
   }
 
   /**
-   * A lane for one call. When memory is short, a call whose caller may be holding some must not stand behind
-   * one that waits for it.
+   * A lane for one call. When memory is short, a call must not stand behind one that waits for some: its
+   * caller may be holding that very memory until it ends.
    */
-  borrowLane(mayHoldMemory = true): Lane {
-    const lanes = this.#borrowedLanes;
-    return mayHoldMemory && this.reservations.isOversubscribed ? lanes.clear() : lanes.shared();
+  borrowLane(mayNeedMemory = true): Lane {
+    const lane = this.#borrowedLanes.shared();
+    const { reservations } = this;
+    if (lane.isIdle || !reservations.isOversubscribed) return lane;
+    return mayNeedMemory || reservations.isAwaitedIn(lane) ? this.#borrowedLanes.private() : lane;
   }
 
   /** Gets blocks for a job that must wait for them. If there are none to be had, the job fails. */
-  reserve(job: Job, request: Omit<Reservation<Usage>, 'queue' | 'isCancelled' | 'refuse'>): void {
+  reserve(job: Job, request: Omit<Reservation<Usage>, 'queue' | 'isEarly' | 'isCancelled' | 'refuse'>): void {
     job.onFailure(() => this.reservations.wake());
     this.reservations.add({
       ...request,
       queue: job.lane,
+      isEarly: () => this.#borrowedLanes.isCrowdedOut(job.lane),
       isCancelled: () => job.failure !== undefined,
       refuse: (error) => job.fail(error),
     });

@@ -34,6 +34,11 @@ const RESOLVED = Promise.resolve();
 export class Scheduler implements Activity {
   readonly backend: Backend;
   readonly lanes = new Set<Lane>();
+  /** Thousands of other lanes can be waiting for memory, so what happens often looks only at these. */
+  readonly lanesWithQueues = new Set<Lane>();
+  /** How many lanes are waiting for the backend to make them a queue. */
+  awaitingQueues = 0;
+  progress = 0;
   /** Downloads that are past their lane's FIFO but have not yet reached their arrays. */
   readonly deliveries: StagedDownload[] = [];
   readonly failures = new FailureLog();
@@ -60,7 +65,7 @@ export class Scheduler implements Activity {
     this.backend = backend;
     backend.observe({
       onAccepting: () => {
-        for (const lane of this.lanes) if (lane.hasBacklog) this.schedule(lane);
+        for (const lane of this.lanesWithQueues) if (lane.hasBacklog) this.schedule(lane);
       },
       onLost: (error) => this.lose(error),
     });
@@ -84,24 +89,19 @@ export class Scheduler implements Activity {
   }
 
   refresh(): void {
-    for (const lane of this.lanes) lane.refresh();
+    for (const lane of this.lanesWithQueues) lane.refresh();
   }
 
   isQuiet(): boolean {
     this.refresh();
-    for (const lane of this.lanes) if (lane.isMoving) return false;
+    if (this.#tasks.first || this.awaitingQueues > 0) return false;
+    for (const lane of this.lanesWithQueues) if (lane.isMoving) return false;
     return true;
   }
 
   isRunning(): boolean {
-    for (const lane of this.lanes) if (lane.completed < lane.submitted) return true;
+    for (const lane of this.lanesWithQueues) if (lane.completed < lane.submitted) return true;
     return false;
-  }
-
-  countProgress(): number {
-    let count = 0;
-    for (const lane of this.lanes) count += lane.issued + lane.submitted;
-    return count;
   }
 
   /** Resolves when all work issued so far has ended, however it ends. */

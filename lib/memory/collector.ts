@@ -2,11 +2,13 @@ import { collectSoon } from '../base/cleanup.js';
 
 /** After a collection that found nothing, running out of memory does not set off another for this long. */
 const REST_MS = 10_000;
+/** The bar comes down again once the pool is mostly free and this long has passed. */
+const RAISED_MS = 60_000;
 
 /**
  * V8 cannot see device memory, so buffers that were dropped without `dispose` give it no reason to collect.
  * This asks for a collection each time that half of the pool's remaining room has gone. While collections find
- * nothing the bar only rises, so a program that disposes of its buffers pays for a few in its whole life.
+ * nothing the bar rises, so a program that disposes of its buffers pays for few.
  */
 export class Collector {
   /** The bytes in use past which `collect` is due. */
@@ -14,6 +16,7 @@ export class Collector {
   readonly #pool: { readonly inUse: number };
   readonly #capacity: number;
   #restsUntil = 0;
+  #raisedAt: number | undefined;
 
   constructor(pool: { readonly inUse: number }, capacity: number) {
     this.#pool = pool;
@@ -27,7 +30,15 @@ export class Collector {
     this.bar = Infinity;
     const hasFound = await collectSoon();
     this.bar = ((hasFound ? this.#pool.inUse : level) + this.#capacity) / 2;
+    this.#raisedAt = performance.now();
     return hasFound;
+  }
+
+  noteRelease(): void {
+    if (this.#raisedAt === undefined || this.#pool.inUse > this.#capacity / 4) return;
+    if (performance.now() - this.#raisedAt < RAISED_MS) return;
+    this.#raisedAt = undefined;
+    this.bar = this.#capacity / 2;
   }
 
   /** For when memory has run out. */

@@ -121,6 +121,7 @@ export class MemoryPool<F extends Fence> {
     this.inUse -= block.size;
     this.onUsage?.(this.inUse);
     this.#cache.add(block);
+    this.collector.noteRelease();
     this.onRelease();
   }
 

@@ -10,7 +10,7 @@ export interface Activity {
   /** Whether the device itself has work. */
   isRunning(): boolean;
   /** Grows whenever work is issued or submitted. */
-  countProgress(): number;
+  readonly progress: number;
 }
 
 /** A request for several blocks, all or none. */
@@ -21,6 +21,8 @@ export interface Reservation<F extends Fence> {
   readonly isTransient: boolean;
   /** What its work waits in, behind that of earlier requests. */
   readonly queue: object;
+  /** Whether its work could not start yet, even with the memory. */
+  isEarly(): boolean;
   isCancelled(): boolean;
   grant(blocks: Block<F>[]): void;
   refuse(error: unknown): void;
@@ -49,6 +51,8 @@ export class Reservations<F extends Fence> {
   readonly #byQueue = new Map<object, Set<Reservation<F>>>();
   #waitingBytes = 0;
   #largestTransient = 0;
+  /** The bytes in use when a request was last given up on, and how many others had waited along with it. */
+  #refusal: { readonly inUse: number; companions: number } | undefined;
   #serving: Promise<void> | undefined;
   #wake: (() => void) | undefined;
 
@@ -61,6 +65,10 @@ export class Reservations<F extends Fence> {
   /** Whether some of the waiting requests may have to wait for a disposal. */
   get isOversubscribed(): boolean {
     return this.#waitingBytes > 0 && !this.#pool.canGrowBy(this.#waitingBytes);
+  }
+
+  isAwaitedIn(queue: object): boolean {
+    return this.#byQueue.has(queue);
   }
 
   /** Cached blocks for all the sizes, unless that would overtake a waiting request. */
@@ -113,7 +121,7 @@ export class Reservations<F extends Fence> {
 
   /** The headroom is kept only under load, so a lone request can have the last of the memory at once. */
   #isHeldBack(reservation: Reservation<F>): boolean {
-    if (reservation.isTransient || reservation.isCancelled() || this.#waiting.size === 1) return false;
+    if (reservation.isTransient || this.#waiting.size === 1) return false;
     return !this.#pool.hasRoomFor([this.#waitingBytes]) && !this.#leavesHeadroom(bytesOf(reservation));
   }
 
@@ -127,6 +135,7 @@ export class Reservations<F extends Fence> {
       if (++served % GRANTS_PER_TURN === 0) await new Promise((resolve) => setImmediate(resolve));
     }
     this.#serving = undefined;
+    this.#refusal = undefined;
   }
 
   async #serveFirst(first: Reservation<F>): Promise<void> {
@@ -134,11 +143,20 @@ export class Reservations<F extends Fence> {
     let since: { inUse: number; progress: number; time: number } | undefined;
     let lastQuiet: string | undefined;
 
+    const refusal = this.#refusal && this.#refusal.companions-- > 0 ? this.#refusal : undefined;
+    // The caller that was refused last gets a turn to dispose of what it holds.
+    if (refusal) await new Promise((resolve) => setImmediate(resolve));
+    if (!refusal || pool.inUse < refusal.inUse) this.#refusal = undefined;
+
     while (!(await this.#attempt(first))) {
+      if (this.#refusal && !pool.hasRoomFor(first.sizes)) {
+        await this.#attempt(first, true);
+        return;
+      }
       const wasQuiet = lastQuiet;
       lastQuiet = undefined;
       if (await this.#serveOther(first)) continue;
-      const now = { inUse: pool.inUse, progress: activity.countProgress(), time: performance.now() };
+      const now = { inUse: pool.inUse, progress: activity.progress, time: performance.now() };
       if (!since || now.inUse < since.inUse) since = now;
       const isStuck =
         now.time - since.time > PATIENCE_MS &&
@@ -149,6 +167,8 @@ export class Reservations<F extends Fence> {
       if ((lastQuiet && lastQuiet === wasQuiet) || isStuck || isHopeless) {
         const mayHelp = !isHopeless && !(this.#isHeldBack(first) && pool.hasRoomFor(first.sizes));
         if (mayHelp && (await pool.collector.collectUnlessResting()) && pool.inUse < now.inUse) continue;
+        if (!isHopeless && !pool.hasRoomFor(first.sizes))
+          this.#refusal = { inUse: pool.inUse, companions: this.#waiting.size - 1 };
         await this.#attempt(first, true);
         return;
       }
@@ -178,7 +198,8 @@ export class Reservations<F extends Fence> {
   async #attempt(reservation: Reservation<F>, isLast = false): Promise<boolean> {
     const pool = this.#pool;
     const { sizes, isUsable } = reservation;
-    if (!isLast && this.#isHeldBack(reservation)) return false;
+    const mustWait = !isLast && !reservation.isCancelled();
+    if (mustWait && (reservation.isEarly() || this.#isHeldBack(reservation))) return false;
     try {
       const blocks = reservation.isCancelled() ? [] : await pool.gather(sizes, isUsable, isLast);
       if (!blocks && !isLast) return false;

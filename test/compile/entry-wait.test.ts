@@ -12,6 +12,7 @@ it.each([
   '__global__ void k();\nstruct S { int a; };',
   '#define K __global__ void k() \\\n { }\nvoid f() {}',
   '// __global__\nconst char* s = "__global__ (", c = \'(\'; __global__ void k() {@}',
+  'char t[] = R"({"k":"__global__ void k() {}"})"; __global__ void k() {@}',
   'TEXT(__global__ void k() {})',
 ])('the wait goes where @ is in %j', (marked) => {
   expect(withEntryWaits(marked.replaceAll('@', '')).replace(/asm volatile\(.*?"\);/g, '@')).toBe(marked);
@@ -44,7 +45,8 @@ describe.skipIf(!hasNvrtc)('with the real NVRTC', () => {
     expect(waiting(await compile(SOURCE))).toEqual(['plain']);
   });
 
-  it('older architectures get no wait', async () => {
+  it('--restrict and older architectures get no wait', async () => {
+    expect(waiting(await compile(SOURCE, 90, { flags: ['--restrict'] }))).toEqual([]);
     expect(waiting(await compile(SOURCE, 86))).toEqual([]);
     expect(waiting(await compile(SOURCE, 90, { flags: ['-arch=compute_80'] }))).toEqual([]);
   });

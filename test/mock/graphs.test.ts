@@ -1,5 +1,8 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
+import { loadAddon } from '../../lib/addon/load.js';
+import { folderWith } from '../compile/helpers.js';
 import { mockDevice } from '../support/mock.js';
+import { hasNvrtc } from '../support/nvrtc.js';
 import { expectError, iota } from '../support/values.js';
 
 async function counting(prepare = (_mock) => {}) {
@@ -35,6 +38,31 @@ it('a graph passes on the failure of what it reads', async () => {
   await expect(gpu.synchronize()).rejects.toBe(error);
   expect(count('cuGraphLaunch')).toBe(0);
 });
+
+it.skipIf(!hasNvrtc)(
+  'only a kernel that waits at its entry, after another kernel, starts early',
+  async () => {
+    const { gpu, module, mock } = await mockDevice({ cacheDir: folderWith() }, { nvrtc: loadAddon().nvrtc });
+    const build = vi.spyOn(mock.cuda.background, 'buildGraph');
+    const [values, y] = [gpu.alloc('i32', 1), gpu.alloc('f32', 1)];
+    const add = () => module.kernel('add').launch({ threads: 1 }, 1, 1, values);
+    gpu.capture(() => {
+      add();
+      add();
+      module.kernel('polynomial').launch({ threads: 1 }, 1, y);
+      values.fill(0);
+      add();
+    });
+    await gpu.allocPinned('u8', 1);
+    expect(build.mock.calls[0][1].map((node) => node.startsEarly)).toEqual([
+      false,
+      true,
+      false,
+      undefined,
+      false,
+    ]);
+  },
+);
 
 describe('a kernel that is launched often', () => {
   async function often() {

@@ -3,6 +3,9 @@ import { SOURCE } from '../support/kernels.js';
 import { mockMachine } from '../support/mock.js';
 import { expectOffloadError, fullWorkload } from '../support/workload.js';
 
+/** The workload's concurrent calls have to wait for memory. */
+const MEMORY_LIMIT = 360 * 1024;
+
 /** True once the workload has fewer calls than that. */
 async function failCall(skip, status) {
   const { mock, machine } = mockMachine({ devices: [{}, {}], updatesGraphs: true });
@@ -13,7 +16,9 @@ async function failCall(skip, status) {
   mock.failNext('*', status, skip);
   const opened = [];
   for (const id of ['cuda:0', 'cuda:1']) {
-    await machine.open(id, { cacheDir, onLost }).then((device) => opened.push(device), tolerate);
+    await machine
+      .open(id, { cacheDir, onLost, memoryLimit: MEMORY_LIMIT })
+      .then((device) => opened.push(device), tolerate);
   }
 
   if (opened.length === 2) await fullWorkload(...opened, SOURCE).catch(tolerate);

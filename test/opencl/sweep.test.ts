@@ -18,10 +18,10 @@ it('with each driver call failing in turn, every promise settles, nothing leaks,
     const { live, replaced } = watchedDriver((name) => (isArmed ? refuse(name) : undefined));
     const gpu = await machineWith(replaced).open(selector).catch(tolerate);
     const hasFailed =
-      gpu && (await fullWorkload(gpu, peer, OPENCL_SOURCE).catch((error) => tolerate(error) ?? true));
+      gpu && (await fullWorkload(gpu, peer, OPENCL_SOURCE, true).catch((error) => tolerate(error) ?? true));
     for (const device of [gpu, peer]) await device?.synchronize().catch(tolerate);
     isArmed = false;
-    if (hasFailed && !gpu.lost) await fullWorkload(gpu, peer, OPENCL_SOURCE);
+    if (hasFailed && !gpu.lost) await fullWorkload(gpu, peer, OPENCL_SOURCE, true);
     await gpu?.close().catch(tolerate);
     expect([...live], context).toEqual([]);
   }

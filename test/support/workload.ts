@@ -8,8 +8,16 @@ async function allSettle(...promises) {
   return Promise.all(promises);
 }
 
+async function generated(gpu, x) {
+  using negate = await gpu.elementwise({ in: { x: 'i32' }, out: { y: 'i32' }, body: 'y = -x' });
+  using least = await gpu.reduction({ in: { y: 'i32' }, type: 'i32', combine: 'min(a, b)', identity: '0' });
+  const y = new Int32Array(x.length);
+  await negate.run({ x, y });
+  expect(await least.run({ y })).toBe(-x.length);
+}
+
 /** Uses each kind of object and each path to the driver once, and checks the results. `peer` is another open. */
-export async function fullWorkload(gpu, peer, source) {
+export async function fullWorkload(gpu, peer, source, runsGenerated = false) {
   const isCuda = gpu.info.backend === 'cuda';
   using trace = gpu.trace();
   using module = await gpu.compile(source);
@@ -31,6 +39,12 @@ export async function fullWorkload(gpu, peer, source) {
     await using _mapping = await gpu.map({ tofrom: [kept] });
     await addOne(kept);
   };
+  const abortSoon = () => {
+    const controller = new AbortController();
+    const running = add.run({ threads: n, signal: controller.signal }, n, 1, iota(n));
+    setImmediate(() => controller.abort());
+    return running.catch((error) => (error === controller.signal.reason ? undefined : Promise.reject(error)));
+  };
   const [, , , , , called] = await allSettle(
     shared.read({ into: pinned.array }),
     addOne(small).then(() => addOne(small)),
@@ -38,11 +52,13 @@ export async function fullWorkload(gpu, peer, source) {
     gpu.copyRect({ from: { data: buffer, width: 10 }, to: { data: tile, width: 2 }, size: [2, 2] }),
     whileMapped(),
     stream.callback(() => 'called'),
+    abortSoon(),
+    runsGenerated && generated(gpu, buffer),
   );
 
   using graph = gpu.capture(() => {
     zeros.view('i64').fill(-2);
-    add.launch({ threads: n }, n, 5, zeros);
+    for (const amount of [2, 3]) add.launch({ threads: n }, n, amount, zeros);
   });
   await gpu.trim();
   // On CUDA, the last of these go as a graph.

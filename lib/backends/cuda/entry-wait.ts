@@ -1,6 +1,6 @@
 // From sm_90, a graph can start a kernel while the one before it is still flushing its writes, which takes a
 // quarter off a small kernel's time. That is safe only if the kernel itself first waits for the flush, so
-// kernels are compiled with that wait at their entry. In any other launch it does nothing.
+// kernels are compiled with that wait at their entry. In any other launch it passes at once.
 
 import {
   NVRTC_ERROR_COMPILATION,
@@ -20,7 +20,10 @@ const INSTRUCTION = 'griddepcontrol.wait;';
 const STATEMENT = `asm volatile("${INSTRUCTION}":::"memory");`;
 
 /** Directives and literals are matched only to be passed over. */
-const TOKENS = /#(?:[^\\\n]|\\[\s\S])*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.){1,4}'|\b__global__\b|[(){;]/g;
+const TOKENS =
+  /#(?:[^\\\n]|\\[\s\S])*|R"([^\s()\\]{0,16})\(.*?\)\1"|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.){1,4}'|\b__global__\b|[(){;]/g;
+/** With the wait, the compiler no longer concludes from this flag that data is read-only. */
+const RESTRICT_FLAG = /^--?restrict$/;
 const CONTROL_FLOW = /\b(?:bra|ret|exit)\b|@/;
 /** Read-only data is cached apart, and the compiler may load it ahead of the wait. A call may hide such a load. */
 const UNORDERED_LOAD = /\.(?:nc|const)\b|\b(?:ldu|tex|tld4|suld|call)\b/;
@@ -47,14 +50,15 @@ export function withEntryWaits(source: string): string {
   return result + source.slice(copied);
 }
 
-/** Whatever the compiler has to say about a changed line, it says about the user's own text instead. */
+/** If the compiler has anything to say, the user's own text is compiled instead, so that it is said of that. */
 export async function compileWithEntryWaits(nvrtc: NvrtcCalls, program: NvrtcProgram): Promise<NvrtcOutput> {
   const suits =
     program.source.length <= LONGEST_SOURCE &&
+    !program.options.some((option) => RESTRICT_FLAG.test(option)) &&
     (assembledArchitecture(program.options) ?? 0) >= FIRST_ARCHITECTURE;
   const source = suits ? withEntryWaits(program.source) : program.source;
   const output = await nvrtc.compile({ ...program, source });
-  const mayBeOurs = output.status === NVRTC_ERROR_COMPILATION || output.log.includes(INSTRUCTION);
+  const mayBeOurs = output.status === NVRTC_ERROR_COMPILATION || output.log.trim() !== '';
   return mayBeOurs && source !== program.source ? nvrtc.compile(program) : output;
 }
 

@@ -6,7 +6,7 @@ import { SUCCESS } from './status.js';
 /**
  * A graph of one kernel, whose shape and arguments can change between launches, even while some are pending.
  * The driver launches it in little more than half the time of the kernel itself. Its launches run one after
- * another, whatever their streams.
+ * another, whatever their streams. Making and destroying it take microseconds, even beside a running kernel.
  */
 export class KernelGraph {
   readonly #context: Context;

@@ -1,0 +1,43 @@
+import { describe, expect, it } from 'vitest';
+import { mockDevice } from '../support/mock.js';
+import { failureOf, KiB, MiB } from '../support/values.js';
+
+const ONE = { threads: 1 };
+const many = (length, start) => Promise.all(Array.from({ length }, (_, index) => start(index)));
+
+describe('with more requests than memory', () => {
+  it('thousands that share a buffer wait without a stream each', async () => {
+    const { gpu, module, count } = await mockDevice({ memoryLimit: 2 * MiB });
+    const [sum, weights, values] = [module.kernel('sum'), gpu.alloc('i32', 1), new Int32Array(20 * KiB)];
+    weights.fill(5);
+    const results = await many(2000, async (id) => {
+      const result = Int32Array.of(id);
+      await sum.run(ONE, 1, weights, values, result);
+      return result[0];
+    });
+    expect(new Set(results)).toEqual(new Set([5]));
+    expect(count('cuStreamCreate')).toBeLessThan(400);
+  });
+
+  it('those that hold a buffer can finish with a run that does not use it', async () => {
+    const { gpu, module } = await mockDevice({ memoryLimit: 16 * MiB });
+    const [add, large] = [module.kernel('add'), new Int32Array(2.5 * MiB)];
+    const held = await many(20, () => gpu.upload(new Int32Array(100 * KiB)));
+    const waiting = many(40, () => module.kernel('sum').run(ONE, 1, large, large, new Int32Array(1)));
+    const finished = await many(20, async (index) => {
+      using _buffer = held[index];
+      const values = Int32Array.of(index);
+      await add.run(ONE, 1, 1, values);
+      return values[0] - index;
+    });
+    expect([...new Set(finished), (await waiting).length]).toEqual([1, 40]);
+  });
+
+  it('those that waited together in vain are refused together', async () => {
+    const { gpu, module } = await mockDevice({ memoryLimit: MiB });
+    using _held = gpu.alloc('u8', 960 * KiB);
+    const values = new Int32Array(32 * KiB);
+    const errors = await many(1000, () => failureOf(module.kernel('sum').run(ONE, 1, values, values, null)));
+    expect(new Set(errors.map(({ code }) => code))).toEqual(new Set(['OUT_OF_MEMORY']));
+  });
+});
