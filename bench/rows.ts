@@ -129,7 +129,7 @@ function hostRow(name: string, title: string, bytes: number, calls: number, samp
 
 const HALF_OF_CUPY: Target = { bound: 'at most', limit: 0.5, rival: 'cupy' };
 
-export const ROWS: readonly Row[] = [
+const ROWS: readonly Row[] = [
   callRow(
     'launch',
     'Launch, 4 arguments',

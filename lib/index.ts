@@ -1,12 +1,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
-import { loadAddon } from './addon/load.js';
-import { CudaPlatform } from './backends/cuda/platform.js';
-import { HostPlatform } from './backends/host/platform.js';
-import { OpenClPlatform } from './backends/opencl/platform.js';
 import type { DeviceInfo } from './base/description.js';
 import type { Device } from './device.js';
-import { Machine, type OpenOptions } from './machine.js';
+import type { OpenOptions } from './machine.js';
 
 export type { DeviceInfo, DeviceLimits, KernelAttributes } from './base/description.js';
 export type { DType, TypedArray } from './base/dtype.js';
@@ -38,21 +34,12 @@ export type { Reduction, ReductionSpec } from './ops/reduction.js';
 export type { KernelSummary, TraceSummary } from './trace/history.js';
 export type { Trace } from './trace/trace.js';
 
-let machine: Machine | undefined;
-
-function thisMachine(): Machine {
-  const addon = loadAddon();
-  machine ??= new Machine({
-    cuda: new CudaPlatform(addon),
-    opencl: new OpenClPlatform(addon),
-    host: new HostPlatform(addon),
-  });
-  return machine;
-}
+/** Most of the library lies behind this import, so that importing the package stays quick. */
+const thisMachine = async () => (await import('./this-machine.js')).thisMachine();
 
 /** Every device on this machine. A missing driver just means fewer of them. */
 export async function listDevices(): Promise<DeviceInfo[]> {
-  return thisMachine().list();
+  return (await thisMachine()).list();
 }
 
 /**
@@ -60,5 +47,5 @@ export async function listDevices(): Promise<DeviceInfo[]> {
  * `GPU_OFFLOAD_DEVICE`, else `'cuda'`. `'auto'` does too, but takes `'host'` where there is no CUDA device.
  */
 export async function openDevice(selector?: string, options?: OpenOptions): Promise<Device> {
-  return thisMachine().open(selector, options);
+  return (await thisMachine()).open(selector, options);
 }

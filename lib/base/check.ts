@@ -23,7 +23,7 @@ export function describe(value: unknown): string {
   }
 }
 
-export function withArticle(noun: string): string {
+function withArticle(noun: string): string {
   return `${/^[AEIO]/.test(noun) ? 'an' : 'a'} ${noun}`;
 }
 

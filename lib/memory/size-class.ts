@@ -1,5 +1,5 @@
 /** Every block starts on such a boundary, and its size is a multiple of it. */
-export const BLOCK_ALIGNMENT = 256;
+const BLOCK_ALIGNMENT = 256;
 
 const CLASSES_PER_DOUBLING = 8;
 

@@ -85,7 +85,7 @@ function sizeOf(type: ParameterType): number {
   return isDType(type) ? elementSize(type) : WORD_SIZE;
 }
 
-export function findKernel({ program }: ModuleParts, symbol: string): BackendKernel {
+function findKernel({ program }: ModuleParts, symbol: string): BackendKernel {
   const kernel = program.kernels.find(({ layout }) => layout.symbol === symbol);
   if (!kernel) throw new OffloadError('INVALID_IMAGE', `The image's device code has no kernel ${symbol}`);
   return kernel;

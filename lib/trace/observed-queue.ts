@@ -23,7 +23,7 @@ function launchOf({ layout }: BackendKernel, { header }: LaunchPacket): Work {
   return { category: 'kernel', name: layout.name, details };
 }
 
-/** Shows a queue's work to an observer. It has exactly the optional methods that the queue has. */
+/** @internal Shows a queue's work to an observer. It has exactly the optional methods that the queue has. */
 export class ObservedQueue implements Queue {
   readonly handle: number;
   readonly copyRows: Queue['copyRows'];

@@ -48,7 +48,7 @@ export function guardedOutcomeOf(parse) {
 export const flood = (piece, length = LARGE) => piece.repeat(Math.ceil(length / piece.length));
 
 /** Unlike `fc.nat`, it does not favour the ends. */
-export const below = (count) => fc.noBias(fc.nat(Math.max(0, count - 1)));
+const below = (count) => fc.noBias(fc.nat(Math.max(0, count - 1)));
 
 const tokensOf = (text) => text.match(/\.?\w+|[\s\S]/g) ?? [];
 

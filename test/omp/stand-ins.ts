@@ -4,7 +4,7 @@
 const ARRAYS = { i32: Int32Array, f32: Float32Array, f64: Float64Array, u64: BigUint64Array, u8: Uint8Array };
 
 /** Each region's arguments by name, in the order of each convention. */
-export const ORDERS = {
+const ORDERS = {
   clang: {
     saxpy: { n: 'i32', y: 'f32*', a: 'f32', x: 'const f32*' },
     sum: { n: 'i32', total: 'f64*', x: 'const f64*' },
@@ -53,7 +53,7 @@ const BODIES = {
   },
 };
 
-export const conventionOf = ({ compiler, model }) => (compiler === 'clang' ? 'clang' : `gcc-${model}`);
+const conventionOf = ({ compiler, model }) => (compiler === 'clang' ? 'clang' : `gcc-${model}`);
 
 /** From a device address to the end of its allocation. */
 export function memoryAt(mock, word, dtype) {

@@ -13,7 +13,8 @@ const named = process.env.GPU_OFFLOAD_DEVICE?.trim() ?? '';
 
 export const selector = /^opencl/i.test(named) ? named : 'opencl';
 export const ONE = { grid: 1, block: 1 };
-export const { opencl: driver, support } = loadAddon();
+export const driver = loadAddon().opencl;
+const { support } = loadAddon();
 
 const devices = (await listDevices()).filter(({ backend }) => backend === 'opencl');
 

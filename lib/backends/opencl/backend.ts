@@ -16,7 +16,6 @@ import { loadBinary } from './binary.js';
 import { OpenClCompiler } from './compiler.js';
 import type { Context } from './context.js';
 import type { CommandEvent } from './event.js';
-import { guardExit } from './exit-guard.js';
 import { Buffers } from './memory.js';
 import { OpenClQueue, type QueueParts } from './queue.js';
 import type { StandIns } from './views.js';
@@ -37,7 +36,6 @@ export class OpenClBackend extends Buffers implements Backend, QueueParts {
   readonly standIns = new Set<StandIns>();
   readonly #everyQueue = new Set<number>();
   readonly #compiler: OpenClCompiler;
-  readonly #liftExitGuard: (() => void) | undefined;
 
   /** It takes over the context. */
   constructor(context: Context, host: HostAccess, cacheDir: string) {
@@ -51,7 +49,6 @@ export class OpenClBackend extends Buffers implements Backend, QueueParts {
       context.track(context.calls.background.clReleaseCommandQueue(queue));
     }, MOST_IDLE_QUEUES);
     this.#compiler = new OpenClCompiler(context, cacheDir);
-    this.#liftExitGuard = context.facts.isPocl ? guardExit(this.events) : undefined;
   }
 
   get handles(): Backend['handles'] {
@@ -93,7 +90,6 @@ export class OpenClBackend extends Buffers implements Backend, QueueParts {
   async close(): Promise<void> {
     const { context } = this;
     context.observer = undefined;
-    this.#liftExitGuard?.();
     // The watcher thread may still be querying an event whose end the JS thread saw first.
     await context.choresDone();
     for (const event of this.events) event.destroy();
