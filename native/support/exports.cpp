@@ -11,16 +11,24 @@ namespace offload {
 
 namespace {
 
+// Reading the other arguments and the clock would take as long as a copy this small.
+constexpr size_t kLargestPlainCopy = 64 << 10;
+
 char* ToAddress(const Napi::Value& value) { return reinterpret_cast<char*>(ToInteger<uintptr_t>(value)); }
 
 template <bool kIntoArray>
 Napi::Value CopyArray(const Napi::CallbackInfo& info) {
   Bytes array(info[0]);
   char* address = ToAddress(info[1]);
-  size_t copied =
-      ParallelCopy({kIntoArray ? array.data : address, kIntoArray ? address : array.data, array.size,
-                    ToInteger<unsigned>(info[2]), std::chrono::microseconds(ToInteger<int64_t>(info[3])),
-                    info[4].As<Napi::Boolean>().Value()});
+  char* target = kIntoArray ? array.data : address;
+  const char* source = kIntoArray ? address : array.data;
+  if (array.size <= kLargestPlainCopy) {
+    if (array.size > 0) std::memcpy(target, source, array.size);
+    return ToNumber(info.Env(), array.size);
+  }
+  size_t copied = ParallelCopy({target, source, array.size, ToInteger<unsigned>(info[2]),
+                                std::chrono::microseconds(ToInteger<int64_t>(info[3])),
+                                info[4].As<Napi::Boolean>().Value()});
   return ToNumber(info.Env(), copied);
 }
 

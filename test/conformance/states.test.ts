@@ -45,17 +45,18 @@ async function expectUsable({ gpu }) {
 }
 
 /** Gives each operation new objects, puts them in the state, and compares all the outcomes at once. */
-async function cross(candidates, expected, { enter, after = expectUsable }) {
+async function cross(candidates, expected, { enter, after = expectUsable, endsDevice = false }) {
   const [actual, wanted] = [{}, {}];
-  // This keeps a GPU's context from being made anew for each operation.
-  await target().open();
+  // Opening takes a GPU long, above all when nothing else holds its context.
+  const lasting = await target().open();
   for (const operation of candidates) {
-    const opened = target();
-    const objects = await scene(await opened.open({ onLost() {} }), operation.needs);
-    actual[operation.name] = await enter(objects, () => outcomeOf(operation, objects), opened);
+    const closes = operation.name === 'gpu.close';
+    const machine = endsDevice || closes ? target() : undefined;
+    const objects = await scene(machine ? await machine.open({ onLost() {} }) : lasting, operation.needs);
+    actual[operation.name] = await enter(objects, () => outcomeOf(operation, objects), machine);
     wanted[operation.name] = expected(operation);
-    if (operation.name !== 'gpu.close') await after(objects);
-    await objects.gpu.close();
+    if (!closes) await after(objects);
+    if (machine) await objects.gpu.close();
   }
   expect(actual).toEqual(wanted);
   expect(candidates.length).toBeGreaterThan(0);
@@ -92,6 +93,7 @@ describe('every operation', { timeout: 300_000 }, () => {
     cross(operations, ({ outlives }) => (outlives.includes('close') ? 'works' : 'DISPOSED'), {
       enter: afterChange(({ gpu }) => gpu.close()),
       after() {},
+      endsDevice: true,
     }));
 
   // A real GPU stays lost for the rest of its process.
@@ -103,6 +105,7 @@ describe('every operation', { timeout: 300_000 }, () => {
         await failureOf(module.kernel('trap').run({ threads: 1 }));
       }),
       after: ({ gpu }) => expect(gpu.lost.code).toBe('DEVICE_LOST'),
+      endsDevice: true,
     }),
   );
 
