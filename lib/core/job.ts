@@ -7,22 +7,30 @@ import { Refusal } from './recording.js';
 /** A promise that knows whether anybody has awaited it or attached a handler. */
 class Outcome<T> extends Promise<T> {
   isObserved = false;
+  #isSilenced = false;
 
-  // Both `await` and `then` ask for the constructor. Answering Promise also spares `await` a second promise.
+  static override get [Symbol.species](): PromiseConstructor {
+    return Promise;
+  }
+
+  // `await`, `then` and `Promise.resolve` all ask for the constructor. Answering Promise spares `await` a
+  // second promise. Once silenced it gets one, whose own rejection can still be reported as unhandled.
   static {
     Object.defineProperty(Outcome.prototype, 'constructor', {
       get(this: Outcome<unknown>) {
-        if (this !== Outcome.prototype) this.isObserved = true;
-        return Promise;
+        if (!(#isSilenced in this)) return Outcome;
+        this.isObserved = true;
+        return this.#isSilenced ? Outcome : Promise;
       },
     });
   }
 
-  /** Keeps a rejection from ending the process, without counting as an observer. */
+  /** Keeps a rejection that nobody has asked for from ending the process, without counting as an observer. */
   silence(): void {
-    const { isObserved } = this;
+    if (this.isObserved) return;
     this.catch(ignore);
-    this.isObserved = isObserved;
+    this.isObserved = false;
+    this.#isSilenced = true;
   }
 }
 

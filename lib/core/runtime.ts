@@ -115,9 +115,8 @@ export class Runtime implements Releasable {
    */
   borrowLane(mayNeedMemory = true): Lane {
     const lane = this.#borrowedLanes.shared();
-    const { reservations } = this;
-    if (lane.isIdle || !reservations.isOversubscribed) return lane;
-    return mayNeedMemory || reservations.isAwaitedIn(lane) ? this.#borrowedLanes.private() : lane;
+    const mayHoldUp = mayNeedMemory ? !lane.isIdle : lane.hasBacklog;
+    return mayHoldUp && this.reservations.isOversubscribed ? this.#borrowedLanes.private() : lane;
   }
 
   /** Gets blocks for a job that must wait for them. If there are none to be had, the job fails. */

@@ -67,10 +67,6 @@ export class Reservations<F extends Fence> {
     return this.#waitingBytes > 0 && !this.#pool.canGrowBy(this.#waitingBytes);
   }
 
-  isAwaitedIn(queue: object): boolean {
-    return this.#byQueue.has(queue);
-  }
-
   /** Cached blocks for all the sizes, unless that would overtake a waiting request. */
   tryNow(sizes: readonly number[], isUsable: FenceTest<F>, isTransient: boolean): Block<F>[] | undefined {
     if (sizes.length === 0) return [];
@@ -149,7 +145,7 @@ export class Reservations<F extends Fence> {
     if (!refusal || pool.inUse < refusal.inUse) this.#refusal = undefined;
 
     while (!(await this.#attempt(first))) {
-      if (this.#refusal && !pool.hasRoomFor(first.sizes)) {
+      if (pool.inUse === this.#refusal?.inUse && !pool.hasRoomFor(first.sizes)) {
         await this.#attempt(first, true);
         return;
       }

@@ -33,6 +33,35 @@ describe('with more requests than memory', () => {
     expect([...new Set(finished), (await waiting).length]).toEqual([1, 40]);
   });
 
+  it('those that hold a buffer can finish while others wait on a call that waits for it', async () => {
+    const { gpu, module } = await mockDevice({ memoryLimit: 16 * MiB });
+    const [add, sum] = [module.kernel('add'), module.kernel('sum')];
+    const [held, out, large] = [
+      gpu.alloc('i32', 2 * MiB),
+      gpu.alloc('i32', 1),
+      new Int32Array(2.5 * MiB).fill(2),
+    ];
+    const copies = Array.from({ length: 40 }, () => gpu.alloc('i32', 1));
+    await gpu.synchronize();
+    const waiting = [sum.run({ ...ONE, stream: gpu.stream() }, 1, large, large, out)];
+    for (const copy of copies) waiting.push(sum.run(ONE, 1, out, out, copy));
+    await add.run(ONE, 1, 1, held);
+    held.dispose();
+    await Promise.all(waiting);
+    expect([...(await copies[39].read())]).toEqual([8]);
+  });
+
+  it('those that can take turns are not refused along with one that cannot fit', async () => {
+    const { gpu } = await mockDevice({ memoryLimit: 16 * MiB });
+    using _held = gpu.alloc('u8', 7 * MiB);
+    const refused = failureOf(gpu.upload(new Uint8Array(12 * MiB)));
+    const lengths = await many(20, async () => {
+      using buffer = await gpu.upload(new Uint8Array(5 * MiB));
+      return (await buffer.read()).length;
+    });
+    expect([(await refused).code, ...new Set(lengths)]).toEqual(['OUT_OF_MEMORY', 5 * MiB]);
+  });
+
   it('those that waited together in vain are refused together', async () => {
     const { gpu, module } = await mockDevice({ memoryLimit: MiB });
     using _held = gpu.alloc('u8', 960 * KiB);
