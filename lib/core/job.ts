@@ -25,13 +25,19 @@ class Outcome<T> extends Promise<T> {
     });
   }
 
-  /** Keeps a rejection that nobody has asked for from ending the process, without counting as an observer. */
-  silence(): void {
-    if (this.isObserved) return;
-    this.catch(ignore);
-    this.isObserved = false;
+  /** Keeps a rejection from ending the process, without counting as an observer. */
+  silence(onSettled: () => void): void {
+    const { isObserved } = this;
+    this.then(onSettled, onSettled);
+    this.isObserved = isObserved;
     this.#isSilenced = true;
   }
+}
+
+/** Unlike `then`, this does not count as the caller's, so a failure that nobody awaits is still reported. */
+export function whenSettled(promise: Promise<unknown>, listener: () => void): void {
+  if (promise instanceof Outcome) promise.silence(listener);
+  else promise.then(listener, listener);
 }
 
 /** A signal warns at its eleventh listener, and adds each in linear time, so its jobs share one. */
@@ -158,7 +164,7 @@ export class Job {
     this.#entry = undefined;
     this.#ignoreSignal?.();
     if (failure) {
-      this.#outcome.silence();
+      if (!this.#outcome.isObserved) this.#outcome.silence(ignore);
       this.#reject(failure.error);
       const isNews = !failure.isAbort && !lane.scheduler.lost;
       if (isNews) lane.scheduler.failures.add(lane, failure.error, this.#outcome);

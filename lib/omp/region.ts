@@ -1,7 +1,7 @@
 import { checkInteger, checkOptions, checkRecord } from '../base/check.js';
 import type { KernelAttributes } from '../base/description.js';
 import type { ParameterType } from '../base/signature.js';
-import { rejecting } from '../core/job.js';
+import { rejecting, whenSettled } from '../core/job.js';
 import type { Kernel, RunArgument } from '../core/kernel.js';
 import type { ModuleParts } from '../core/module.js';
 import type { Wait } from '../core/stream.js';
@@ -130,8 +130,7 @@ export class TargetRegion<S extends RegionSignature = RegionSignature> {
         lease?.buffer ?? null,
         isExclusive(this.#region) ? parts.turn : null,
       );
-      // The promise's own `then` would count as the caller's, and a failure that nobody awaits would be lost.
-      if (lease) Promise.prototype.then.call(done, lease.release, lease.release);
+      if (lease) whenSettled(done, lease.release);
       return done;
     });
   }
