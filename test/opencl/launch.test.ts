@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { expectError, iota } from '../support/values.js';
-import { needsDevice, ONE, open } from './device.js';
+import { driver, needsDevice, ONE, open } from './device.js';
 
 needsDevice();
 
@@ -35,6 +35,37 @@ describe('views', () => {
       }
     }
     expect(await buffer.read()).toEqual(model);
+  });
+
+  it('never have sub-buffers that overlap, and reuse one for a view that comes again', async () => {
+    const live = new Map();
+    let made = 0;
+    const clCreateSubBuffer = (parent, start, bytes, out) => {
+      for (const [from, to] of live.values()) expect(from >= start + bytes || start >= to).toBe(true);
+      const status = driver.clCreateSubBuffer(parent, start, bytes, out);
+      live.set(out[0], [start, start + bytes]);
+      made++;
+      return status;
+    };
+    const clReleaseMemObject = (handle) => {
+      const range = live.get(handle);
+      return driver.background
+        .clReleaseMemObject(handle)
+        .finally(() => live.get(handle) === range && live.delete(handle));
+    };
+    const gpu = await open({}, { clCreateSubBuffer, background: { clReleaseMemObject } });
+    const next = (await gpu.compile('kernel void next(global int* value) { *value += 1; }')).kernel('next');
+    const buffer = gpu.alloc('i32', 4096);
+    for (let round = 0; round < 5; round++) await next.run(ONE, buffer.subarray(1024));
+    expect(made).toBe(1);
+    for (let round = 0; round < 5; round++) {
+      for (const start of [2048, 3072, 1024]) next.launch(ONE, buffer.subarray(start));
+      await gpu.synchronize();
+    }
+    const values = await buffer.read();
+    expect([values[1024], values[2048], values[3072]]).toEqual([10, 5, 5]);
+    await gpu.close();
+    expect(live.size).toBe(0);
   });
 
   it('alias when they start together', async () => {

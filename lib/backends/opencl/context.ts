@@ -4,6 +4,7 @@ import { ignore } from '../../base/cleanup.js';
 import type { OffloadError } from '../../base/errors.js';
 import type { DeviceFacts } from './discovery.js';
 import { type Circumstances, driverError, isFault, SUCCESS } from './status.js';
+import { SubBuffers } from './sub-buffers.js';
 
 /** One open's cl_context. It outlives the open while a pinned array refers to its memory. */
 export class Context {
@@ -12,6 +13,7 @@ export class Context {
   readonly handle: number;
   /** For mapping and placing memory, which must not wait behind the user's work. */
   readonly serviceQueue: number;
+  readonly subBuffers = new SubBuffers(this);
   observer: BackendObserver | undefined;
   lost: OffloadError | undefined;
   readonly #chores = new Set<Promise<unknown>>();

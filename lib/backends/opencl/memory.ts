@@ -133,6 +133,7 @@ export class Buffers implements DeviceMemory {
   }
 
   #forget(memory: number): void {
+    this.#context.subBuffers.retireAll(memory);
     this.#total -= this.#sizes.get(memory) ?? 0;
     this.#sizes.delete(memory);
   }

@@ -148,10 +148,8 @@ export class OpenClQueue implements Queue {
       // A buffer may not be used together with its own sub-buffer, so then its start becomes one too.
       const isAlone = views.every((other) => other === view || other.memory !== view.memory);
       if (view.offset === 0 && isAlone) continue;
-      let buffer: number;
-      if (view.offset % this.#context.facts.alignment === 0) {
-        buffer = standIns.subBuffer(view);
-      } else {
+      let buffer = standIns.subBuffer(view);
+      if (buffer === undefined) {
         const temporary = standIns.temporary(place, view.byteLength);
         this.copy(temporary, view);
         if (view.isWritten) results.push([view, temporary]);

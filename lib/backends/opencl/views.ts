@@ -3,6 +3,7 @@
 import type { Span } from '../../base/backend.js';
 import type { Context } from './context.js';
 import { READ_WRITE } from './memory.js';
+import type { SubBuffer } from './sub-buffers.js';
 
 /** The pointer arguments that start at one byte. They get the same cl_mem, and so alias. */
 export interface View extends Span {
@@ -52,7 +53,7 @@ export function findConflict(views: readonly View[]): [View, View] | undefined {
 export class StandIns {
   readonly #context: Context;
   readonly #live: Set<StandIns>;
-  readonly #subBuffers = new Map<string, number>();
+  readonly #subBuffers: SubBuffer[] = [];
   /** By the view's place in its launch. */
   readonly #temporaries: Span[] = [];
   readonly #handles: number[] = [];
@@ -62,22 +63,15 @@ export class StandIns {
     this.#live = live.add(this);
   }
 
-  /** The view starts at a multiple of the device's alignment. */
-  subBuffer({ memory, offset, byteLength }: Span): number {
-    const key = `${memory} ${offset} ${byteLength}`;
-    let handle = this.#subBuffers.get(key);
-    if (handle === undefined) {
-      const out: number[] = [];
-      const status = this.#context.calls.clCreateSubBuffer(memory, offset, byteLength, out);
-      this.#context.check('clCreateSubBuffer', status);
-      handle = out[0] as number;
-      this.#subBuffers.set(key, handle);
-      this.#handles.push(handle);
-    }
-    return handle;
+  /** Undefined if the view cannot have one. */
+  subBuffer(view: Span): number | undefined {
+    const { facts, subBuffers } = this.#context;
+    const taken = view.offset % facts.alignment === 0 ? subBuffers.take(view) : undefined;
+    if (taken) this.#subBuffers.push(taken);
+    return taken?.handle;
   }
 
-  /** Room for a copy of a view that no sub-buffer can start at. */
+  /** Room for a copy of a view that cannot have a sub-buffer. */
   temporary(place: number, byteLength: number): Span {
     let room = this.#temporaries[place];
     if (!room || room.byteLength < byteLength) {
@@ -87,7 +81,7 @@ export class StandIns {
         'clCreateBuffer',
         context.calls.clCreateBuffer(context.handle, READ_WRITE, byteLength, out),
         {
-          lead: `Cannot copy a view that does not start at a multiple of ${context.facts.alignment} bytes`,
+          lead: `Cannot copy a view that overlaps another, or does not start at a multiple of ${context.facts.alignment} bytes`,
         },
       );
       room = { memory: out[0] as number, offset: 0, byteLength };
@@ -101,6 +95,7 @@ export class StandIns {
   readonly release = (): void => {
     this.#live.delete(this);
     const context = this.#context;
+    for (const subBuffer of this.#subBuffers.splice(0)) context.subBuffers.giveBack(subBuffer);
     const releaseAll = async (handles: number[]) => {
       for (const handle of handles) await context.calls.background.clReleaseMemObject(handle);
     };
