@@ -237,7 +237,12 @@ describe('a kernel that is launched many times', () => {
     for (let call = 1; call <= 60; call++) {
       const n = call * 10;
       const values = iota(n);
-      await add.run({ threads: n, block: 8 * call }, n, call, values);
+      await add.run(
+        { threads: n, block: Math.min(8 * call, add.attributes.maxThreadsPerBlock) },
+        n,
+        call,
+        values,
+      );
       expect(values).toEqual(iota(n).map((value) => value + call));
       add.launch({ threads: n, stream: streams[call % 2] }, n, call, total);
       await gpu.synchronize();
