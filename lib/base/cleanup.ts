@@ -7,7 +7,9 @@ export interface Releasable {
 
 /** V8 starts an incremental collection when ArrayBuffers grow by 64 MiB. Pages that nothing touches cost nothing. */
 const BALLAST_BYTES = 128 * 2 ** 20;
-const LONGEST_COLLECTION_MS = 250;
+/** A prompt does nothing if a collection is under way already, so it is repeated. */
+const MS_BETWEEN_PROMPTS = 100;
+const MOST_PROMPTS = 10;
 
 let collectedCount = 0;
 let collection: Promise<boolean> | undefined;
@@ -27,20 +29,21 @@ export function releaseNow(resource: Releasable): void {
   resource.release();
 }
 
-/** Prompts a collection, which no public API can demand, and says whether the safety net caught anything. */
-export function collectSoon(): Promise<boolean> {
-  collection ??= new Promise<boolean>((resolve) => {
-    const before = collectedCount;
-    const finish = (ownCount: number) => {
+/** True if a whole collection has followed in time. */
+function promptCollection(): Promise<boolean> {
+  return new Promise((resolve) => {
+    const finish = (hasEnded: boolean) => {
       clearTimeout(timer);
       collected.unregister(sentinel);
-      setImmediate(() => {
-        collection = undefined;
-        resolve(collectedCount - before > ownCount);
-      });
+      setImmediate(resolve, hasEnded);
     };
-    const timer = setTimeout(finish, LONGEST_COLLECTION_MS, 0);
-    const sentinel = { release: () => finish(1) };
+    const timer = setTimeout(finish, MS_BETWEEN_PROMPTS, false);
+    const sentinel = {
+      release() {
+        collectedCount--;
+        finish(true);
+      },
+    };
     releaseWhenCollected({}, sentinel);
     try {
       new ArrayBuffer(BALLAST_BYTES);
@@ -48,6 +51,19 @@ export function collectSoon(): Promise<boolean> {
       // V8 has just collected all that it could, in trying.
     }
   });
+}
+
+/** Prompts a collection, which no public API can demand, and says whether the safety net caught anything. */
+export function collectSoon(): Promise<boolean> {
+  const collect = async () => {
+    const before = collectedCount;
+    for (let prompts = 0; prompts < MOST_PROMPTS; prompts++) {
+      if ((await promptCollection()) || collectedCount > before) break;
+    }
+    collection = undefined;
+    return collectedCount > before;
+  };
+  collection ??= collect();
   return collection;
 }
 

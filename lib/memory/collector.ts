@@ -2,6 +2,8 @@ import { collectSoon } from '../base/cleanup.js';
 
 /** After a collection that found nothing, running out of memory does not set off another for this long. */
 const REST_MS = 10_000;
+/** A collection spares what was made while it was under way, and may find only others' garbage. */
+const MOST_TRIES = 3;
 /** The bar comes down again once the pool is mostly free and this long has passed. */
 const RAISED_MS = 60_000;
 
@@ -24,14 +26,12 @@ export class Collector {
     this.bar = capacity / 2;
   }
 
-  /** True if something that had been dropped was released. */
-  async collect(): Promise<boolean> {
+  async collect(): Promise<void> {
     const level = Math.max(this.#pool.inUse, Math.min(this.bar, this.#capacity));
     this.bar = Infinity;
     const hasFound = await collectSoon();
     this.bar = ((hasFound ? this.#pool.inUse : level) + this.#capacity) / 2;
     this.#raisedAt = performance.now();
-    return hasFound;
   }
 
   noteRelease(): void {
@@ -41,11 +41,15 @@ export class Collector {
     this.bar = this.#capacity / 2;
   }
 
-  /** For when memory has run out. */
+  /** For when memory has run out. True if some came back. */
   async collectUnlessResting(): Promise<boolean> {
-    if (this.#pool.inUse === 0 || performance.now() < this.#restsUntil) return false;
-    const hasFound = await this.collect();
-    if (!hasFound) this.#restsUntil = performance.now() + REST_MS;
-    return hasFound;
+    const { inUse } = this.#pool;
+    if (inUse === 0 || performance.now() < this.#restsUntil) return false;
+    for (let tries = 0; tries < MOST_TRIES; tries++) {
+      await this.collect();
+      if (this.#pool.inUse < inUse) return true;
+    }
+    this.#restsUntil = performance.now() + REST_MS;
+    return false;
   }
 }

@@ -162,7 +162,7 @@ export class Reservations<F extends Fence> {
       const isHopeless = !pool.couldEverHold(first.sizes);
       if ((lastQuiet && lastQuiet === wasQuiet) || isStuck || isHopeless) {
         const mayHelp = !isHopeless && !(this.#isHeldBack(first) && pool.hasRoomFor(first.sizes));
-        if (mayHelp && (await pool.collector.collectUnlessResting()) && pool.inUse < now.inUse) continue;
+        if (mayHelp && (await pool.collector.collectUnlessResting())) continue;
         if (!isHopeless && !pool.hasRoomFor(first.sizes))
           this.#refusal = { inUse: pool.inUse, companions: this.#waiting.size - 1 };
         await this.#attempt(first, true);

@@ -113,6 +113,8 @@ it('an allocation loop runs out: the error says why, and the memory comes back b
   const loop = () => {
     for (let i = 0; i < 17; i++) forget();
   };
+  // This starts a collection, which is too early to find the buffers.
+  new ArrayBuffer(256 * MiB);
   await expectError(loop, 'OUT_OF_MEMORY', /16 MiB in use.*Dispose of buffers/);
   for (let i = 0; i < 64; i++) await gpu.upload(new Uint8Array(MiB));
   expect(gpu.memory().peak).toBe(16 * MiB);
