@@ -1,5 +1,6 @@
-// Builds the native addon into build/native, where the loader looks first. It also runs in an installed
-// package, so it needs no development dependency. Arguments are another folder, then options for CMake.
+// Builds the native addon into build/native, where the loader looks first. It is for an installed package,
+// which has no cmake-js, and for builds with options of their own.
+// Arguments are another folder, then options for CMake.
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';

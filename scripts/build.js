@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { runOrExit } from './run.js';
 
 const tsc = [process.execPath, 'node_modules/typescript/bin/tsc'];
+const cmakeJs = [process.execPath, 'node_modules/cmake-js/bin/cmake-js'];
 
 const STEPS = [
   {
@@ -19,7 +20,8 @@ const STEPS = [
     name: 'addon',
     inputs: ['native', 'CMakeLists.txt'],
     stamp: 'build/native/.stamp',
-    commands: [[process.execPath, 'scripts/build-addon.js']],
+    needs: 'CMake, make and a C++17 compiler',
+    commands: [[...cmakeJs, 'build', '--out', 'build/native', '--log-level', 'warn']],
   },
   {
     name: 'library',
@@ -48,7 +50,7 @@ function lastChange(path) {
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const wanted = process.argv.slice(2);
-for (const { name, inputs, stamp, output, commands } of STEPS) {
+for (const { name, inputs, stamp, output, commands, needs } of STEPS) {
   if (wanted.length > 0 && !wanted.includes(name)) continue;
   const built = existsSync(stamp) && existsSync(output ?? stamp);
   if (built && inputs.every((input) => lastChange(input) <= lastChange(stamp))) continue;
@@ -56,7 +58,8 @@ for (const { name, inputs, stamp, output, commands } of STEPS) {
   console.error(`Preparing the ${name}...`);
   rmSync(stamp, { force: true });
   if (output) rmSync(output, { recursive: true, force: true });
-  for (const command of commands) runOrExit(command, `Could not prepare the ${name}`);
+  for (const command of commands)
+    runOrExit(command, `Could not prepare the ${name}${needs ? `, which needs ${needs}` : ''}`);
   mkdirSync(dirname(stamp), { recursive: true });
   writeFileSync(stamp, '');
 }
