@@ -97,7 +97,7 @@ export class Lane implements Task {
 
   /** True if the command went straight to the driver. If the driver refuses it there, this throws. */
   issue(command: Command): boolean {
-    if (!this.#queue && !(this.#backlog.first ?? command).isClosed) this.#takeQueue();
+    if (!this.#queue) this.#takeQueueFor(this.#backlog.first ?? command);
     const queue = command.isQuick ? this.clearQueue() : undefined;
     if (queue && command.step(queue) === 'done') {
       this.noteIssuedDirectly(command);
@@ -233,7 +233,7 @@ export class Lane implements Task {
 
   runSlice(deadline: number): void {
     this.#isStalled = false;
-    if (!this.#queue && this.#backlog.first && !this.#backlog.first.isClosed) this.#takeQueue();
+    if (!this.#queue) this.#takeQueueFor(this.#backlog.first);
     const queue = this.#queue;
     if (!queue) return;
     this.flush();
@@ -334,8 +334,8 @@ export class Lane implements Task {
     this.scheduler.follow(this);
   }
 
-  #takeQueue(): void {
-    if (this.#isTakingQueue) return;
+  #takeQueueFor(next: Command | undefined): void {
+    if (!next || next.isClosed || this.#isTakingQueue) return;
     const { scheduler } = this;
     const adopt = (queue: Queue) => {
       this.#backendQueue = queue;

@@ -2,6 +2,7 @@
 // awaited. A construct changes an entry's count once, however many of its arrays lie in that entry.
 
 import { checkOptions, checkRecord, checkTypedArray, wrongType } from '../base/check.js';
+import { ignore } from '../base/cleanup.js';
 import { arrayFits, type TypedArray } from '../base/dtype.js';
 import { OffloadError } from '../base/errors.js';
 import { PooledAllocation, Region } from './allocation.js';
@@ -240,7 +241,7 @@ export function map(session: Session, clauses: MapClauses, options: Wait | undef
       return exitItems(runtime, placed, 'held', construct.always, runtime.borrowLane(false));
     };
     const dispose = () => {
-      if (exited) return exited.catch(() => {});
+      if (exited) return exited.catch(ignore);
       exited = rejecting(exit);
       return exited;
     };

@@ -3,9 +3,6 @@ import type { Marker } from '../../base/backend.js';
 import type { Context } from './context.js';
 import { SUCCESS } from './status.js';
 
-/** Execution statuses count down from queued, through this, to 0. */
-const RUNNING = 1;
-
 /** A command's event. Its queue holds it while it is the latest, and so does each mark and wait. */
 export class CommandEvent implements Marker {
   readonly handle: number;
@@ -35,10 +32,6 @@ export class CommandEvent implements Marker {
       cleanUp();
     };
     if (this.#isDone) this.#finish();
-  }
-
-  hasStarted(): boolean {
-    return this.#context.calls.eventStatus(this.handle) <= RUNNING;
   }
 
   isDone(): boolean {
