@@ -13,7 +13,10 @@ export interface Mark {
   listeners: Completion[];
 }
 
-/** The marks in one driver queue, oldest first. They tell how far the device has come. */
+/**
+ * The marks in one driver queue, oldest first. They tell how far the device has come. Once abandoned it keeps
+ * none, since a lost device would never pass them and they would be polled for ever.
+ */
 export class Timeline {
   /** The last command known to have ended. */
   completed = 0;
@@ -24,6 +27,7 @@ export class Timeline {
   readonly #marks = new Fifo<Mark>();
   #next: Mark | undefined;
   #watched: Mark | undefined;
+  #lost: Error | undefined;
   readonly #total: { inFlight: number };
 
   constructor(total: { inFlight: number }) {
@@ -57,8 +61,9 @@ export class Timeline {
 
   /** The mark that `record` will place. */
   next(): Mark {
-    this.#next ??= { sequence: 0, entries: 0, marker: undefined, listeners: [] };
-    return this.#next;
+    const mark = this.#next ?? { sequence: 0, entries: 0, marker: undefined, listeners: [] };
+    if (!this.#lost) this.#next = mark;
+    return mark;
   }
 
   /** The earliest mark that follows a submitted command. */
@@ -68,6 +73,10 @@ export class Timeline {
   }
 
   listen(mark: Mark, listener: Completion): void {
+    if (this.#lost) {
+      listener(this.#lost);
+      return;
+    }
     // A push would reserve room for seventeen, and most marks have one.
     if (mark.listeners.length === 0) mark.listeners = [listener];
     else mark.listeners.push(listener);
@@ -114,9 +123,13 @@ export class Timeline {
 
   abandon(sequence: number, error: Error): void {
     this.skipTo(sequence);
-    if (this.#next) this.#marks.push(this.#next);
+    this.#lost = error;
+    // All go before any listener looks.
+    const marks: Mark[] = [];
+    for (let mark = this.#marks.shift(); mark; mark = this.#marks.shift()) marks.push(mark);
+    if (this.#next) marks.push(this.#next);
     this.#next = undefined;
-    for (let mark = this.#marks.shift(); mark; mark = this.#marks.shift()) this.#finish(mark, error);
+    for (const mark of marks) this.#finish(mark, error);
   }
 
   #advance(sequence: number, entries: number): void {

@@ -1,4 +1,5 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { cleanly, runScript } from '../support/child.js';
 import { expectError } from '../support/values.js';
 import { COMPILERS, ONE, openHost } from './helpers.js';
 
@@ -70,4 +71,17 @@ it('overlaps streams with an endless kernel, which a fault then stops, unawaited
   await vi.waitUntil(() => gpu.lost, 20_000);
   await gpu.close();
   expect(onLost.mock.calls).toEqual([[gpu.lost]]);
+});
+
+it('lets the process end when a stream is disposed after a loss that caught its event waiting', async () => {
+  const result = await runScript(`
+    const gpu = await openDevice('host');
+    const module = await gpu.compile(${JSON.stringify(SOURCE)});
+    const stream = gpu.stream();
+    await stream.handle();
+    const held = stream.callback(() => module.kernel('divide').run({ grid: 1, block: 1 }, 0).catch(() => {}));
+    stream.record();
+    await held.catch((error) => console.log(error.code));
+    stream.dispose();`);
+  expect(result).toEqual(cleanly('DEVICE_LOST'));
 });

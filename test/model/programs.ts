@@ -45,6 +45,16 @@ async function execute(gpu, module, { length: n, steps }) {
   const outcomes = [];
   let controller = new AbortController();
   let writers = 0;
+  const disposeAll = () => {
+    for (const resource of [...buffers, ...streams]) resource.dispose();
+  };
+  // Even a program that fails leaves nothing behind, and hangs if any of its promises does.
+  await using _ending = {
+    [Symbol.asyncDispose]: () => {
+      disposeAll();
+      return Promise.allSettled(outcomes);
+    },
+  };
 
   for (const [index, { kind, a, b, c, value, hasSignal, stream: streamIndex }] of steps.entries()) {
     const stream = streams[streamIndex];
@@ -52,7 +62,10 @@ async function execute(gpu, module, { length: n, steps }) {
     const signal = mayAbort ? controller.signal : undefined;
     const config = { threads: n, stream };
     const values = () => ramp(everyIndex, value);
-    const start = (promise) => (outcomes[index] = outcomeOf(promise));
+    const start = (promise) => {
+      outcomes[index] = outcomeOf(promise);
+      outcomes[index].catch(() => {});
+    };
     if (kind === 'write') start(buffers[a].write(values(), { stream, signal }));
     else if (kind === 'read') start(buffers[a].read({ stream, signal }));
     else if (kind === 'fill') buffers[a].subarray(n >> 1).fill(value, { stream });
@@ -85,7 +98,7 @@ async function execute(gpu, module, { length: n, steps }) {
   }
 
   for (const [index, buffer] of buffers.entries()) outcomes[steps.length + index] = outcomeOf(buffer.read());
-  for (const resource of [...buffers, ...streams]) resource.dispose();
+  disposeAll();
   const settled = await Promise.all(outcomes);
   while ((await outcomeOf(gpu.synchronize())) === ABORTED);
   return { outcomes: settled, everyIndex };

@@ -10,4 +10,6 @@ const TALLY = /^ThreadSanitizer: reported \d+ warnings\n/gm;
 const OUR_FRAME = /\((?:.*\/)?(?:gpu_offload\.node|libcuda\.so\.1)\+0x/;
 
 const log = await text(process.stdin);
-process.stdout.write(log.replace(REPORT, (report) => (OUR_FRAME.test(report) ? report : '')).replace(TALLY, ''));
+process.stdout.write(
+  log.replace(REPORT, (report) => (OUR_FRAME.test(report) ? report : '')).replace(TALLY, ''),
+);
