@@ -88,6 +88,11 @@ export class Device implements AsyncDisposable {
     return device.#runtime.pool.inUse;
   }
 
+  /** @internal */
+  static checkUsable(device: Device): void {
+    device.#runtime.checkUsable();
+  }
+
   /** The failure that made the device unusable, once one has been seen. */
   get lost(): OffloadError | undefined {
     this.#runtime.scheduler.refresh();

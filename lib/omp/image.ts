@@ -147,6 +147,7 @@ export async function loadImage(
       `OpenMP and OpenACC images need a CUDA device, not ${device.info.id}`,
     );
   }
+  Device.checkUsable(device);
   const settings = readSettings(env, device.limits);
   const image = await readImage(source, 'the image');
   const { objects, regions, hostOrder } = readContents(image, targetOf(device));

@@ -2,6 +2,7 @@
 
 import { output } from 'gpu-offload';
 import { fixture } from '../compile/helpers.js';
+import { ALWAYS, CAPTURE, later, NEVER, now, STATES } from './states.js';
 import { SOURCE } from './target.js';
 
 const N = 4;
@@ -9,7 +10,7 @@ const FEW = { threads: N };
 const DOUBLING = { in: { x: 'i32' }, out: { y: 'i32' }, body: 'y = 2 * x' };
 const ADDING = { in: { x: 'i32' }, type: 'i32', combine: 'a + b', identity: '0' };
 
-const MAKERS = {
+export const MAKERS = {
   array: () => new Int32Array(new ArrayBuffer(4 * N, { maxByteLength: 64 }), 0, N),
   buffer: ({ gpu }) => gpu.alloc('i32', N),
   other: ({ gpu }) => gpu.alloc('i32', N),
@@ -25,27 +26,6 @@ const MAKERS = {
   elementwise: ({ gpu }) => gpu.elementwise(DOUBLING),
   reduction: ({ gpu }) => gpu.reduction(ADDING),
 };
-
-export async function scene(gpu, needs) {
-  const objects = { gpu };
-  for (const [name, make] of Object.entries(MAKERS))
-    if (needs.includes(name)) objects[name] = await make(objects);
-  await gpu.synchronize();
-  return objects;
-}
-
-/** An operation needs the objects that its function names. */
-const define = (isAsync) => (name, outlives, call) => {
-  const needs = call.toString().split('=>')[0].match(/\w+/g) ?? [];
-  if (needs.includes('kernel')) needs.push('module');
-  return { name, call, isAsync, needs, outlives: outlives === ALWAYS ? [...needs, ...STATES] : outlives };
-};
-const [now, later] = [define(false), define(true)];
-
-const STATES = ['close', 'loss', 'capture'];
-const ALWAYS = Symbol('always');
-const NEVER = [];
-const CAPTURE = ['capture'];
 
 const rect = (from, to) => ({ from: { data: from, width: 2 }, to: { data: to, width: 2 }, size: [2, 2] });
 

@@ -1,10 +1,12 @@
 // The conformance suite runs on the device that GPU_OFFLOAD_DEVICE names, and otherwise on the mock.
 
 import { listDevices, openDevice } from 'gpu-offload';
-import { beforeEach, onTestFinished } from 'vitest';
+import { beforeEach, onTestFinished, vi } from 'vitest';
+import { loadAddon } from '../../lib/addon/load.js';
 import { SOURCE as CUDA_SOURCE } from './kernels.js';
 import { OPENCL_SOURCE } from './kernels-opencl.js';
 import { mockMachine } from './mock.js';
+import { failureOf } from './values.js';
 
 const selector = process.env.GPU_OFFLOAD_DEVICE?.trim();
 
@@ -37,6 +39,22 @@ export function target(mockOptions = {}) {
     },
   };
 }
+
+async function loseByTrap({ gpu, mock }) {
+  mock?.define('trap', [], () => Promise.reject(new Error('trap')));
+  const module = await gpu.compile('__global__ void trap() { __trap(); }');
+  await failureOf(module.kernel('trap').run({ threads: 1 }));
+}
+
+/** A kernel's fault would end the process on PoCL, so the driver is only made to report one. */
+async function loseByReport({ gpu }) {
+  const OUT_OF_RESOURCES = -5;
+  using _report = vi.spyOn(loadAddon().opencl, 'eventStatus').mockReturnValue(OUT_OF_RESOURCES);
+  await failureOf(gpu.alloc('u8', 1).read());
+}
+
+/** Undefined on a real CUDA device, which stays lost for the rest of its process. */
+export const loseDevice = isMock ? loseByTrap : { host: loseByTrap, opencl: loseByReport }[backend];
 
 export async function setUp(options = {}) {
   const machine = target();
