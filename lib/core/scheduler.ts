@@ -4,7 +4,7 @@ import type { Backend, Queue } from '../base/backend.js';
 import { ignore } from '../base/cleanup.js';
 import { hasCode, OffloadError } from '../base/errors.js';
 import { Fifo } from '../base/fifo.js';
-import type { Activity } from '../memory/reservations.js';
+import type { Activity } from '../memory/patience.js';
 import { FailureLog } from './failure-log.js';
 import type { Lane } from './lane.js';
 import type { StagedDownload } from './staged-transfer.js';

@@ -1,17 +1,8 @@
 import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import type { Block, Fence, FenceTest } from './block-cache.js';
 import type { MemoryPool } from './memory-pool.js';
+import { type Activity, Patience } from './patience.js';
 import { sizeClass } from './size-class.js';
-
-/** The device's work, as far as waiting for memory needs to know it. */
-export interface Activity {
-  /** True if nothing can happen until more memory is granted or more work is issued. */
-  isQuiet(): boolean;
-  /** Whether the device itself has work. */
-  isRunning(): boolean;
-  /** Grows whenever work is issued or submitted. */
-  readonly progress: number;
-}
 
 /** A request for several blocks, all or none. */
 export interface Reservation<F extends Fence> {
@@ -30,9 +21,6 @@ export interface Reservation<F extends Fence> {
 
 /** Work that nobody awaits ends unannounced, so a waiting request also looks for itself this often. */
 const RECHECK_MS = 4;
-/** With no memory released for this long, a request waits on only for a kernel that was running already. */
-const PATIENCE_MS = 10_000;
-const PATIENCE_PROGRESS = 1000;
 /** While the device is busy, only this many requests are looked at for one that could overtake. */
 const MOST_OVERTAKERS = 32;
 const GRANTS_PER_TURN = 64;
@@ -135,9 +123,8 @@ export class Reservations<F extends Fence> {
   }
 
   async #serveFirst(first: Reservation<F>): Promise<void> {
-    const [pool, activity] = [this.#pool, this.#activity];
-    let since: { inUse: number; progress: number; time: number } | undefined;
-    let lastQuiet: string | undefined;
+    const pool = this.#pool;
+    const patience = new Patience(pool, this.#activity);
 
     const refusal = this.#refusal && this.#refusal.companions-- > 0 ? this.#refusal : undefined;
     // The caller that was refused last gets a turn to dispose of what it holds.
@@ -149,27 +136,22 @@ export class Reservations<F extends Fence> {
         await this.#attempt(first, true);
         return;
       }
-      const wasQuiet = lastQuiet;
-      lastQuiet = undefined;
-      if (await this.#serveOther(first)) continue;
-      const now = { inUse: pool.inUse, progress: activity.progress, time: performance.now() };
-      if (!since || now.inUse < since.inUse) since = now;
-      const isStuck =
-        now.time - since.time > PATIENCE_MS &&
-        (now.progress - since.progress > PATIENCE_PROGRESS || !activity.isRunning());
-      // Quiet twice with no change between: callers have had a turn to go on, or to dispose, and did not.
-      if (activity.isQuiet()) lastQuiet = `${now.progress} ${now.inUse}`;
-      const isHopeless = !pool.couldEverHold(first.sizes);
-      if ((lastQuiet && lastQuiet === wasQuiet) || isStuck || isHopeless) {
-        const mayHelp = !isHopeless && !(this.#isHeldBack(first) && pool.hasRoomFor(first.sizes));
-        if (mayHelp && (await pool.collector.collectUnlessResting())) continue;
-        if (!isHopeless && !pool.hasRoomFor(first.sizes))
-          this.#refusal = { inUse: pool.inUse, companions: this.#waiting.size - 1 };
-        await this.#attempt(first, true);
-        return;
-      }
-      await this.#pause();
+      if (await this.#serveOther(first)) patience.forgetQuiet();
+      else if (!patience.hasRunOut() && pool.couldEverHold(first.sizes)) await this.#pause();
+      else if (await this.#stopWaiting(first)) return;
     }
+  }
+
+  /** Settles the request, unless a collection brings memory back. */
+  async #stopWaiting(first: Reservation<F>): Promise<boolean> {
+    const pool = this.#pool;
+    if (pool.couldEverHold(first.sizes)) {
+      const lacksOnlyHeadroom = this.#isHeldBack(first) && pool.hasRoomFor(first.sizes);
+      if (!lacksOnlyHeadroom && (await pool.collector.collectUnlessResting())) return false;
+      if (!pool.hasRoomFor(first.sizes))
+        this.#refusal = { inUse: pool.inUse, companions: this.#waiting.size - 1 };
+    }
+    return this.#attempt(first, true);
   }
 
   /** The memory that the first request needs may be freed only when a later `run` has ended. */

@@ -70,15 +70,7 @@ export class CudaKernel implements BackendKernel {
   launch(stream: CudaStream, packet: LaunchPacket, isAlone: boolean): void {
     if (packet.preparedFor !== stream) this.#prepare(stream, packet);
     const { bytes } = packet;
-    if (isAlone) this.#graphStream = stream;
-    if (
-      this.#launchesUntilGraph > 0 &&
-      isAlone &&
-      --this.#launchesUntilGraph === 0 &&
-      bytes.length <= LONGEST_GRAPH_PACKET
-    )
-      this.#graph = KernelGraph.build(this.#context, bytes);
-
+    if (isAlone) this.#noteLoneLaunch(stream, bytes);
     const graph = stream === this.#graphStream ? this.#graph : undefined;
     const status = graph ? graph.launch(bytes, stream.handle) : this.#launchPlainly(bytes);
     if (!status) return;
@@ -95,6 +87,14 @@ export class CudaKernel implements BackendKernel {
   bytesForGraph(packet: LaunchPacket): Uint8Array {
     this.#prepare({ handle: 0 }, packet);
     return packet.bytes;
+  }
+
+  #noteLoneLaunch(stream: CudaStream, packet: Uint8Array): void {
+    this.#graphStream = stream;
+    if (this.#launchesUntilGraph === 0) return;
+    this.#launchesUntilGraph--;
+    if (this.#launchesUntilGraph === 0 && packet.length <= LONGEST_GRAPH_PACKET)
+      this.#graph = KernelGraph.build(this.#context, packet);
   }
 
   #launchPlainly(packet: Uint8Array): Status | undefined {
