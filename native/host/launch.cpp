@@ -52,6 +52,8 @@ void Launch::Help(Device& device) {
 }
 
 void Launch::Work(Device& device) {
+  // A thread's first use of a module's thread-local storage calls malloc, which must not be interrupted.
+  kernel_.module->enter(shape_, kernel_.loop);
   Device::Presence presence(device);
   abi::Triple at = {};
   auto fault = RunKernelCode(device.heap(), device.is_stopped(), [&] { RunBlocks(device.is_stopped(), at); });
@@ -65,7 +67,6 @@ void Launch::RunBlocks(const std::atomic<bool>& is_stopped, abi::Triple& at) {
   const abi::Triple grid = shape_.grid;
   const uint64_t claims = kClaimsPerShare * (ThreadPool::ForBlocks().most_threads() + 1);
   const auto run_block = kernel_.module->run_block;
-  kernel_.module->enter(shape_, kernel_.loop);
   for (uint64_t first = next_block_; first < block_count_;) {
     uint64_t count = std::max<uint64_t>(1, (block_count_ - first) / claims);
     if (!next_block_.compare_exchange_weak(first, first + count)) continue;

@@ -1,4 +1,8 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
+import { scratchFolder } from '../opencl/device.js';
 import { asModuleUrl, cleanly, runScript, withLibrary } from '../support/child.js';
 
 const launchEndless = `
@@ -30,6 +34,31 @@ describe('a process that uses the host device', () => {
       await worker.terminate();
       while (isLoaded()) await new Promise((resolve) => setTimeout(resolve, 10));`);
     expect(result).toEqual(cleanly('true'));
+  });
+
+  it('lets a thread finish allocating its shared memory, under the lock of malloc, when a fault stops it', async () => {
+    const preload = join(scratchFolder('preload-'), 'slow-malloc.so');
+    const source = fileURLToPath(new URL('slow-malloc.cpp', import.meta.url));
+    execFileSync('c++', ['-shared', '-fPIC', '-o', preload, source]);
+    const result = await runScript(
+      `const gpu = await openDevice('host', { onLost() {} });
+      const module = await gpu.compile(\`__global__ void trap(volatile int* step) {
+        __shared__ volatile char large[48000];
+        for (large[0] = *step = 1; *step == 1;) {}
+        __trap();
+      }
+      __global__ void idle() {}\`);
+      const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+      const step = await gpu.allocManaged('i32', 1);
+      module.kernel('trap').launch({ grid: 1, block: 1 }, step);
+      while (step.array[0] === 0) await pause(1);
+      module.kernel('idle').launch({ grid: 1, block: 1, stream: gpu.stream() });
+      await pause(200);
+      step.array[0] = 2;
+      await gpu.close();`,
+      { LD_PRELOAD: preload },
+    );
+    expect(result).toEqual(cleanly(expect.stringMatching(/^(<>)+$/)));
   });
 
   it("prints to stdout, and leaves WebAssembly's traps to Node", async () => {
