@@ -38,8 +38,12 @@ class DirectCopy extends Operation {
       return 'blocked';
     }
     const failure = runtime.scheduler.lost ?? this.#checked.error;
-    if (failure !== undefined) this.fail(failure);
-    else queue.copyFromPeer?.(this.writes[0] as Region, region, runtime.backend);
+    if (failure !== undefined) {
+      this.fail(failure);
+      return 'done';
+    }
+    queue.copyFromPeer?.(this.writes[0] as Region, region, runtime.backend);
+    runtime.keepMemoryUntil(this.lane.reached(this.lane.submitted + 1));
     return 'done';
   }
 }

@@ -44,6 +44,7 @@ export class Runtime implements Releasable {
   readonly #calls = new Set<Promise<unknown>>();
   readonly #rejectCalls = new Set<(error: OffloadError) => void>();
   readonly #frees = new Set<Promise<unknown>>();
+  readonly #peerReads = new Set<Promise<unknown>>();
   readonly #isLossAnnounced: boolean;
   #closing: Promise<void> | undefined;
 
@@ -174,13 +175,19 @@ export class Runtime implements Releasable {
    * driver would make every stream wait for the rest anyway.
    */
   freeLater(free: () => Promise<void>): void {
-    const done = this.scheduler.drained().then(free);
+    const done = this.#drained().then(free);
     track(this.#frees, done);
     done.catch((error) => this.scheduler.failures.add(undefined, error));
   }
 
+  /** For another device's read of this one's memory. A lane waits for it too, but a loss ends that wait. */
+  keepMemoryUntil(read: Promise<unknown>): void {
+    track(this.#peerReads, read);
+  }
+
   async trim(): Promise<void> {
     await this.#finished();
+    await Promise.all(this.#peerReads);
     await this.#freed();
     await this.pool.trim();
     await this.staging.trim();
@@ -209,6 +216,10 @@ export class Runtime implements Releasable {
     arrive();
   }
 
+  #drained(): Promise<unknown> {
+    return Promise.all([this.scheduler.drained(), ...this.#peerReads]);
+  }
+
   /** One free can lead to another, as a graph's does to its module's. */
   async #freed(): Promise<void> {
     while (this.#frees.size > 0) await Promise.all(this.#frees);
@@ -225,7 +236,7 @@ export class Runtime implements Releasable {
     try {
       await finishAll([
         // A job that was given up may have issued work while the first wait was under way.
-        () => this.scheduler.drained(),
+        () => this.#drained(),
         () => this.scheduler.lost && this.backend.drain(),
         () => {
           this.hostMemory.releaseAll();

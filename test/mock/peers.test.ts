@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { mockDevice } from '../support/mock.js';
 import { expectError, iota, turns } from '../support/values.js';
 
@@ -57,6 +57,28 @@ describe.each([true, false])('copyTo, with peer access %s', (peerAccess) => {
     await closed;
     expect(await target.read()).toEqual(iota(2));
   });
+});
+
+it("frees nothing of a lost device's while another device is still to read it", async () => {
+  const { gpu, other, copy, mock, count } = await twoDevices(true);
+  await copy(1);
+  const [source, target] = [await gpu.upload(iota(2)), other.alloc('i32', 2)];
+  const resume = mock.state.devices[1].engine.pause();
+  source.copyTo(target);
+  source.dispose();
+  await vi.waitUntil(() => count('cuMemcpyPeerAsync') === 1);
+  const releases = () => count('cuMemFree') + count('cuDevicePrimaryCtxRelease');
+  const before = releases();
+  const trimmed = expectError(gpu.trim(), 'DEVICE_LOST');
+  mock.state.devices[0].engine.fail(700);
+  await trimmed;
+  const closed = gpu.close();
+  await turns(50);
+  expect(releases()).toBe(before);
+  resume();
+  await closed;
+  expect(releases()).toBeGreaterThan(before);
+  expect(await target.read()).toEqual(iota(2));
 });
 
 it('takes peer access that another library enabled as a yes', async () => {
