@@ -61,16 +61,17 @@ async function expectSilence(hooks, context) {
   expect(calls, context).toEqual([]);
 }
 
-/** Calls `attempt` with a test for each native call in turn, and returns how many there were. */
+/** Calls `attempt` with a test for each native call in turn, and returns how many of those were met. */
 async function sweep(isSwept, attempt) {
   const counts = new Map();
   await attempt(() => false, 'filling the cache');
   await attempt((name) => void counts.set(name, (counts.get(name) ?? 0) + 1), 'counting');
   let total = 0;
   for (const [call, count] of [...counts].filter(([name]) => isSwept(name))) {
-    for (let skip = 0; skip < Math.min(count, call === 'hasReached' ? MOST_POLLS : count); skip++, total++) {
+    for (let skip = 0; skip < Math.min(count, call === 'hasReached' ? MOST_POLLS : count); skip++) {
       let left = skip;
       await attempt((name) => name === call && left-- === 0, `${call} ${skip}`);
+      if (left < 0) total++;
     }
   }
   return total;
@@ -83,11 +84,12 @@ const sweepFaults = (workload, memoryLimit) =>
       const onLost = vi.fn();
       const { gpu, hooks } = await openIntercepted({ onLost, memoryLimit });
       const fault = await prepareFault({ gpu, hooks });
-      hooks.intercept = (name) => void (isDue(name) && fault.cause());
+      const cause = vi.fn(fault.cause);
+      hooks.intercept = (name) => void (isDue(name) && cause());
       await workload(gpu).catch((error) => expectOffloadError(error, context));
       hooks.intercept = () => undefined;
       await gpu.close();
-      expect(onLost.mock.calls, context).toEqual(gpu.lost ? [[gpu.lost]] : []);
+      expect(onLost.mock.calls, context).toEqual(cause.mock.calls.map(() => [gpu.lost]));
       await expectSilence(hooks, context);
       fault.module.dispose();
     },

@@ -10,20 +10,20 @@ const TALLY = /^ThreadSanitizer: reported \d+ warnings\n/gm;
 const OUR_FRAME = /[(/](?:gpu_offload\.node|libcuda\.so\.1)\+0x/;
 /** These act for their callers. */
 const RUNTIME_FRAME = /[(/]lib(?:tsan|stdc\+\+|c)\.so[.\d]*\+0x/;
+/** Concurrent compiles share nothing of ours, only the compiler's own lazy globals. */
+const COMPILER_FRAME = /[(/]lib(?:LLVM|clang-cpp|nvrtc)[^/]*\+0x/;
 /** libuv closes files by a raw system call, so whoever gets the same descriptor next seems to race with it. */
 const LIBUV_DESCRIPTOR = /^ {2}Location is file descriptor .*\n.*\n {4}#1 uv_/m;
 
-function isMadeByUs(access) {
-  const frames = access.match(/^ {4}#\d+ .*/gm) ?? [];
-  return OUR_FRAME.test(frames.find((frame) => !RUNTIME_FRAME.test(frame)) ?? '');
-}
+const makerOf = (access) => access.match(/^ {4}#\d+ .*/gm)?.find((frame) => !RUNTIME_FRAME.test(frame)) ?? '';
 
 /** A race is ours if we made one of the accesses, or called what made each of them. */
 function isOurs(report) {
   if (!report.includes('ThreadSanitizer: data race')) return OUR_FRAME.test(report);
-  if (LIBUV_DESCRIPTOR.test(report)) return false;
   const accesses = report.split('\n\n', 2);
-  return accesses.some(isMadeByUs) || accesses.every((access) => OUR_FRAME.test(access));
+  const makers = accesses.map(makerOf);
+  if (LIBUV_DESCRIPTOR.test(report) || makers.every((frame) => COMPILER_FRAME.test(frame))) return false;
+  return makers.some((frame) => OUR_FRAME.test(frame)) || accesses.every((access) => OUR_FRAME.test(access));
 }
 
 const log = await text(process.stdin);

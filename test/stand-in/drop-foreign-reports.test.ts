@@ -10,6 +10,7 @@ const STRING = 'std::string::append(char const*) <null> (libstdc++.so+0x14a2f1)'
 const NODE = 'cppgc::internal::HeapBase::Terminate() <null> (node+0x184aa23)';
 const LIBUV = 'uv__fs_open ../deps/uv/src/unix/fs.c:386 (node+0x18b03cb)';
 const POCL = '<null> <null> (libpocl.so.2+0x43d7)';
+const LLVM = 'llvm::opt::OptTable::ParseOneArg() <null> (libLLVM-15.so.1+0x28518ec)';
 const ADDON = 'offload::Mailbox::Close() mailbox.cpp:62 (gpu_offload.node+0x4f2a1)';
 const STAND_IN = '<null> <null> (/a folder/libcuda.so.1+0x9c10)';
 const FORGOTTEN = [];
@@ -45,6 +46,7 @@ it.each([
   ['within Node', NODES],
   ["between a driver's call and its own thread", report([TSAN, POCL, ADDON], [TSAN, POCL])],
   ["between a driver's call and a forgotten stack", report([TSAN, POCL, ADDON], FORGOTTEN)],
+  ['between two compiles', report([TSAN, LLVM, ADDON], [TSAN, LLVM, ADDON])],
   ['on a descriptor that libuv had', report([TSAN, ADDON], FORGOTTEN, descriptorFrom(LIBUV))],
   ["of Node's locks", report([TSAN, NODE], [TSAN, NODE], { kind: 'lock-order-inversion', origin: [NODE] })],
 ])('drops a report %s, and keeps what the program printed', (_, foreign) => {
@@ -54,6 +56,7 @@ it.each([
 it.each([
   ['within the addon', report([ADDON, NODE], [ADDON])],
   ['between the addon and Node', report([TSAN, NODE], [TSAN, STRING, ADDON])],
+  ['between the addon and a compile', report([TSAN, LLVM, ADDON], [TSAN, ADDON])],
   ['between the stand-in and a forgotten stack', report([STAND_IN], FORGOTTEN)],
   ["between two of the addon's calls to a driver", report([TSAN, POCL, ADDON], [TSAN, POCL, ADDON])],
   ["on the addon's descriptor", report([TSAN, ADDON], FORGOTTEN, descriptorFrom(ADDON))],
