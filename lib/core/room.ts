@@ -5,25 +5,23 @@ import type { Usage } from './usage.js';
 
 /** Memory that one short job has to itself until its work has ended, so that it needs no ordering. */
 export interface Room {
-  /** A small staging slot, which kernels can reach. */
+  /** A small staging slot. Kernels can reach it if the backend `packsArguments`. */
   readonly slot: number;
-  /** Undefined if no device memory was asked for. */
-  readonly block: Block<Usage> | undefined;
+  readonly blocks: readonly Block<Usage>[];
 }
 
-/** Undefined unless it is at hand. */
-export function takeRoom(runtime: Runtime, deviceBytes: number): Room | undefined {
+/** A slot and a block of each size. Undefined unless all are at hand. */
+export function takeRoom(runtime: Runtime, sizes: readonly number[]): Room | undefined {
   const { small } = runtime.staging;
-  const slot = runtime.backend.packsArguments && !small.isScarce ? small.take() : undefined;
+  const slot = small.isScarce ? undefined : small.take();
   if (slot === undefined) return undefined;
-  if (deviceBytes === 0) return { slot, block: undefined };
-  const block = runtime.reservations.tryNow([deviceBytes], isPassed, true)?.[0];
-  if (!block) small.release(slot);
-  return block && { slot, block };
+  const blocks = runtime.reservations.tryNow(sizes, isPassed, true);
+  if (!blocks) small.release(slot);
+  return blocks && { slot, blocks };
 }
 
 /** Seals the job. When its work has ended, `deliver` takes the results from the slot and the room is given back. */
-export function sealWithRoom(runtime: Runtime, job: Job, { slot, block }: Room, deliver: () => void): void {
+export function sealWithRoom(runtime: Runtime, job: Job, { slot, blocks }: Room, deliver: () => void): void {
   job.lane.whenReached(job.lane.issued, (lost) => {
     try {
       if (lost) job.fail(lost);
@@ -32,7 +30,7 @@ export function sealWithRoom(runtime: Runtime, job: Job, { slot, block }: Room, 
       job.fail(error);
     }
     runtime.staging.small.release(slot);
-    if (block) runtime.pool.release(block, undefined);
+    for (const block of blocks) runtime.pool.release(block, undefined);
     job.endPart();
   });
 }

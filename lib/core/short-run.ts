@@ -17,7 +17,7 @@ function zeros(length: number): Uint8Array {
   return lastZeros;
 }
 
-/** The copy in, or the copy back. */
+/** One block's copy in, or its copy back. */
 class Crossing implements Command {
   readonly entries = 1;
   readonly isQuick = true;
@@ -63,8 +63,9 @@ class Crossing implements Command {
 }
 
 /**
- * Room for all the clusters together, if they are small and plain. They lie at the same offsets in the slot
- * and in the block, or without a block the kernel works in the slot itself.
+ * Room for all the clusters, if they are small and plain. They lie one after another in the slot. If the backend
+ * `packsArguments`, they lie likewise in one block, or the kernel works in the slot itself. Otherwise each has
+ * a block of its own.
  */
 export function takeRoomFor(
   runtime: Runtime,
@@ -76,12 +77,18 @@ export function takeRoomFor(
     if (runtime.hostMemory.allocationOf((cluster.members[0] as HostRange).buffer)) return undefined;
     bytes += smallestBlock(cluster.bytes);
   }
-  return bytes > 0 && bytes <= SMALL_COPY_BYTES ? takeRoom(runtime, launch.isBrief ? 0 : bytes) : undefined;
+  if (bytes === 0 || bytes > SMALL_COPY_BYTES) return undefined;
+  if (runtime.backend.packsArguments) return takeRoom(runtime, launch.isBrief ? [] : [bytes]);
+  return takeRoom(
+    runtime,
+    clusters.map((cluster) => cluster.bytes),
+  );
 }
 
 /**
  * A `run` on a few KiB, on a borrowed lane. Each driver call costs more than moving the bytes does, so the
- * arrays cross together.
+ * arrays cross together. The calls also follow one another closely: in a gap of microseconds a CPU driver's
+ * threads go back to sleep, and waking them takes longer than the work.
  */
 export function issueShortRun(
   runtime: Runtime,
@@ -90,29 +97,42 @@ export function issueShortRun(
   clusters: readonly Cluster[],
   room: Room,
 ): boolean {
-  const { host } = runtime.backend;
-  const { block, slot } = room;
-  const there = block && new Crossing(job, block.memory, slot, true);
-  const back = block && new Crossing(job, block.memory, slot, false);
+  const { host, packsArguments } = runtime.backend;
+  const { blocks, slot } = room;
+  const uploads: Crossing[] = [];
+  const downloads: Crossing[] = [];
+  let there: Crossing | undefined;
+  let back: Crossing | undefined;
+  let memory = slot;
+  // Where in the slot the cluster starts, and where its block does.
   let start = 0;
-  for (const { base, bytes, members, inputs, results } of clusters) {
-    const origin = start - base;
-    for (const { slot: parameter, index, byteOffset, byteLength, isCopiedIn } of members) {
-      launch.point(parameter, index, {
-        memory: block?.memory ?? slot,
-        offset: origin + byteOffset,
-        byteLength,
-      });
-      if (!isCopiedIn) host.copyFromArray(zeros(byteLength), slot + origin + byteOffset);
+  let blockStart = 0;
+  for (let place = 0; place < clusters.length; place++) {
+    const { base, bytes, members, inputs, results } = clusters[place] as Cluster;
+    const block = blocks[place];
+    if (block) {
+      memory = block.memory;
+      blockStart = start;
+      there = new Crossing(job, memory, slot + start, true);
+      back = new Crossing(job, memory, slot + start, false);
+      uploads.push(there);
+      downloads.push(back);
     }
-    for (const range of inputs) host.copyFromArray(bytesOf(range), slot + origin + range.byteOffset);
-    there?.include(start, bytes);
+    const slotOrigin = slot + start - base;
+    const origin = start - blockStart - base;
+    const allocationBytes = packsArguments ? undefined : bytes;
+    for (const { slot: parameter, index, byteOffset, byteLength, isCopiedIn } of members) {
+      launch.point(parameter, index, { memory, offset: origin + byteOffset, byteLength, allocationBytes });
+      if (!isCopiedIn) host.copyFromArray(zeros(byteLength), slotOrigin + byteOffset);
+    }
+    for (const range of inputs) host.copyFromArray(bytesOf(range), slotOrigin + range.byteOffset);
+    there?.include(start - blockStart, bytes);
     for (const range of results) back?.include(origin + range.byteOffset, range.byteLength);
     start += smallestBlock(bytes);
   }
-  there?.issue();
+  for (const upload of uploads) upload.issue();
   const isSubmitted = launch.issue();
-  back?.issue();
+  for (const download of downloads) download.issue();
   sealWithRoom(runtime, job, room, () => deliver(runtime, clusters, slot));
   return isSubmitted;
 }

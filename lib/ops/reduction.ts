@@ -101,11 +101,12 @@ export class Reduction<
     const count = this.#segmentsIn(length);
     const bytes = count * this.#resultSize;
     const isOnDevice = length > 0 && operands.every(({ data }) => data instanceof Region);
-    const room = isOnDevice ? takeRoom(runtime, count > 1 ? bytes : 0) : undefined;
+    const isDirect = isOnDevice && runtime.backend.packsArguments;
+    const room = isDirect ? takeRoom(runtime, count > 1 ? [bytes] : []) : undefined;
     if (room) {
       // The last kernel writes the total to pinned memory, so nothing is left to download.
-      const { slot, block } = room;
-      const partials = { memory: block?.memory ?? slot, offset: 0, byteLength: bytes };
+      const { slot, blocks } = room;
+      const partials = { memory: blocks[0]?.memory ?? slot, offset: 0, byteLength: bytes };
       const regions = [...operands.map(({ data }) => data as Region), partials];
       this.#reduceSegments({ job, first: 0, count: length, regions, call: { hasStarted: false } }, scalars);
       this.#reducePartials(job, count, partials, { ...partials, memory: slot });

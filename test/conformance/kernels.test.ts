@@ -252,6 +252,12 @@ describe('a kernel that is launched many times', () => {
   });
 });
 
+/** A small `run` takes a shorter path once its memory is at hand. */
+async function coldThenWarm(check) {
+  await check();
+  await check();
+}
+
 describe('run', () => {
   it.each([1, KiB, 16 * KiB + 1, 5 * MiB])('copies %i elements in, and back unless const', async (n) => {
     const { module } = await setUp();
@@ -274,39 +280,47 @@ describe('run', () => {
 
   it('starts an output from zeros', async () => {
     const { module } = await setUp();
-    const add = module.kernel('add');
-    const values = new Int32Array([9, 9, 9]);
-    await add.run({ threads: 3 }, 3, 1, values);
-    await add.run({ threads: 2 }, 2, 1, output(values));
-    expect([...values]).toEqual([1, 1, 0]);
+    await coldThenWarm(async () => {
+      const add = module.kernel('add');
+      const values = new Int32Array([9, 9, 9]);
+      await add.run({ threads: 3 }, 3, 1, values);
+      await add.run({ threads: 2 }, 2, 1, output(values));
+      expect([...values]).toEqual([1, 1, 0]);
+    });
   });
 
   it('gives overlapping views the same device memory', async () => {
     const { module } = await setUp();
-    const values = iota(4);
-    await module.kernel('sum').run({ threads: 4 }, 4, values, values, output(values));
-    expect([...values]).toEqual([0, 2, 4, 6]);
+    await coldThenWarm(async () => {
+      const values = iota(4);
+      await module.kernel('sum').run({ threads: 4 }, 4, values, values, output(values));
+      expect([...values]).toEqual([0, 2, 4, 6]);
+    });
   });
 
   // OpenCL refuses these.
   it.skipIf(backend === 'opencl')('lets views overlap in part', async () => {
     const { module } = await setUp();
-    // The kernel writes through `whole`, then through `real`, which lies inside it.
-    const shared = new ArrayBuffer(88);
-    const [whole, real] = [new BigInt64Array(shared, 8, 10), new Float64Array(shared, 0, 2)];
-    await module.kernel('scalars').run(ONE, 1, 2, 3, 4, 5, 6, 7, 8, 0.5, 0.25, TRUE, whole, real);
-    expect([...real, ...whole.subarray(1)]).toEqual([0.5, 0.25, 2n, 3n, 4n, 5n, 6n, 7n, 8n, 1n, 0n]);
+    await coldThenWarm(async () => {
+      // The kernel writes through `whole`, then through `real`, which lies inside it.
+      const shared = new ArrayBuffer(88);
+      const [whole, real] = [new BigInt64Array(shared, 8, 10), new Float64Array(shared, 0, 2)];
+      await module.kernel('scalars').run(ONE, 1, 2, 3, 4, 5, 6, 7, 8, 0.5, 0.25, TRUE, whole, real);
+      expect([...real, ...whole.subarray(1)]).toEqual([0.5, 0.25, 2n, 3n, 4n, 5n, 6n, 7n, 8n, 1n, 0n]);
 
-    const bytes = new Uint8Array([0, 42, 0, 0, 0, 0, 0, 0]);
-    await module.kernel('peek').run(ONE, bytes.subarray(1), new Int32Array(bytes.buffer, 4));
-    expect([...bytes]).toEqual([0, 42, 0, 0, 42, 0, 0, 0]);
+      const bytes = new Uint8Array([0, 42, 0, 0, 0, 0, 0, 0]);
+      await module.kernel('peek').run(ONE, bytes.subarray(1), new Int32Array(bytes.buffer, 4));
+      expect([...bytes]).toEqual([0, 42, 0, 0, 42, 0, 0, 0]);
+    });
   });
 
   it('aligns a lone view for a vector parameter', async () => {
     const { module } = await setUp();
-    const values = iota(6, Float32Array);
-    await module.kernel('swizzle').run(ONE, values.subarray(1, 5));
-    expect([...values]).toEqual([0, 4, 3, 2, 1, 5]);
+    await coldThenWarm(async () => {
+      const values = iota(6, Float32Array);
+      await module.kernel('swizzle').run(ONE, values.subarray(1, 5));
+      expect([...values]).toEqual([0, 4, 3, 2, 1, 5]);
+    });
   });
 
   it('is ordered with work on the buffers it is given', async () => {

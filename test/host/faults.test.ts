@@ -48,6 +48,13 @@ describe('guard bytes', () => {
     await expectError(store.run(ONE, at, new Int32Array(5), new Int32Array(5)), 'DEVICE_LOST', message);
   });
 
+  it('are there too when a small run finds its memory at hand', async () => {
+    const store = (await (await openHost()).compile(SOURCE)).kernel('store');
+    await store.run(ONE, 4, new Int32Array(6), new Int32Array(5));
+    const stray = store.run(ONE, 5, new Int32Array(6).fill(1), new Int32Array(5));
+    await expectError(stray, 'DEVICE_LOST', /wrote past the end of the buffer of argument 3/);
+  });
+
   it('leave the rest of a buffer alone when a kernel gets part of it', async () => {
     const gpu = await openHost();
     const buffer = await gpu.upload(new Int32Array([1, 2, 3, 4]));
