@@ -25,7 +25,7 @@ describe('without a device', () => {
       { GPU_OFFLOAD_LIBOPENCL: '/no/such/loader.so' },
     );
     expect(stdout).toMatch(
-      /^false NO_DEVICE .*GPU_OFFLOAD_LIBOPENCL.*\/no\/such\/loader\.so.*pocl-opencl-icd/,
+      /^false NO_DEVICE .*GPU_OFFLOAD_LIBOPENCL.*\/no\/such\/loader\.so.*ocl-icd-libopencl1.*pocl-opencl-icd/,
     );
   });
 

@@ -18,7 +18,7 @@ export interface DeviceFacts {
   readonly isPocl: boolean;
 }
 
-const REMEDY =
+const DRIVER_REMEDY =
   "Install your GPU vendor's OpenCL driver, or for the CPU, PoCL (apt-get install pocl-opencl-icd).";
 
 const TYPE_BITS = { cpu: 2, gpu: 4, accelerator: 8 };
@@ -152,8 +152,9 @@ async function openLoader(calls: OpenClCalls): Promise<void> {
   throw new OffloadError(
     'NO_DEVICE',
     `No OpenCL loader was found${override ? ' where GPU_OFFLOAD_LIBOPENCL says' : ''} ` +
-      `(${error.startsWith(file) ? error : `${file}: ${error}`}). ${REMEDY} ` +
-      'GPU_OFFLOAD_LIBOPENCL names the loader if it is somewhere else.',
+      `(${error.startsWith(file) ? error : `${file}: ${error}`}). Install one ` +
+      '(apt-get install ocl-icd-libopencl1), or name its file in GPU_OFFLOAD_LIBOPENCL. ' +
+      `It needs a driver too. ${DRIVER_REMEDY}`,
   );
 }
 
@@ -174,7 +175,7 @@ async function findDevices(calls: OpenClCalls): Promise<DeviceFacts[]> {
   const status = await calls.background.clGetPlatformIDs(platforms);
   if (status !== SUCCESS) {
     const lead = 'The OpenCL loader has no platform';
-    throw driverError('clGetPlatformIDs', status, { code: 'NO_DEVICE', lead, advice: REMEDY });
+    throw driverError('clGetPlatformIDs', status, { code: 'NO_DEVICE', lead, advice: DRIVER_REMEDY });
   }
   const devices: DeviceFacts[] = [];
   for (const platform of asNumbers(platforms[0])) {
@@ -184,6 +185,7 @@ async function findDevices(calls: OpenClCalls): Promise<DeviceFacts[]> {
     for (const handle of asNumbers(handles[0]))
       devices.push(await describe(calls, platform, handle, devices.length));
   }
-  if (devices.length === 0) throw new OffloadError('NO_DEVICE', `No OpenCL platform has a device. ${REMEDY}`);
+  if (devices.length === 0)
+    throw new OffloadError('NO_DEVICE', `No OpenCL platform has a device. ${DRIVER_REMEDY}`);
   return devices;
 }
