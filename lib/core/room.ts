@@ -13,15 +13,29 @@ export interface Room {
 /** A slot and a block of each size. Undefined unless all are at hand. */
 export function takeRoom(runtime: Runtime, sizes: readonly number[]): Room | undefined {
   const { small } = runtime.staging;
-  const slot = small.isScarce ? undefined : small.take();
+  const slot = small.takeAhead();
   if (slot === undefined) return undefined;
   const blocks = runtime.reservations.tryNow(sizes, isPassed, true);
   if (!blocks) small.release(slot);
   return blocks && { slot, blocks };
 }
 
-/** Seals the job. When its work has ended, `deliver` takes the results from the slot and the room is given back. */
-export function sealWithRoom(runtime: Runtime, job: Job, { slot, blocks }: Room, deliver: () => void): void {
+/**
+ * Issues the job's commands and seals it. When its work has ended, `deliver` takes the results from the slot and
+ * the room is given back. If `issue` throws, the job fails, and the room still waits for what was issued.
+ */
+export function issueInRoom(
+  runtime: Runtime,
+  job: Job,
+  { slot, blocks }: Room,
+  issue: () => void,
+  deliver: () => void,
+): void {
+  try {
+    issue();
+  } catch (error) {
+    job.fail(error);
+  }
   job.lane.whenReached(job.lane.issued, (lost) => {
     try {
       if (lost) job.fail(lost);

@@ -5,7 +5,7 @@ import type { Cluster } from './host-arguments.js';
 import type { Job } from './job.js';
 import type { Command, Progress } from './lane.js';
 import type { KernelLaunch } from './launch.js';
-import { type Room, sealWithRoom, takeRoom } from './room.js';
+import { issueInRoom, type Room, takeRoom } from './room.js';
 import type { Runtime } from './runtime.js';
 import { bytesOf, type HostRange } from './staged-transfer.js';
 
@@ -97,8 +97,22 @@ export function issueShortRun(
   clusters: readonly Cluster[],
   room: Room,
 ): boolean {
+  let isSubmitted = false;
+  const issue = () => {
+    isSubmitted = stageAndIssue(runtime, job, launch, clusters, room);
+  };
+  issueInRoom(runtime, job, room, issue, () => deliver(runtime, clusters, room.slot));
+  return isSubmitted;
+}
+
+function stageAndIssue(
+  runtime: Runtime,
+  job: Job,
+  launch: KernelLaunch,
+  clusters: readonly Cluster[],
+  { blocks, slot }: Room,
+): boolean {
   const { host, packsArguments } = runtime.backend;
-  const { blocks, slot } = room;
   const uploads: Crossing[] = [];
   const downloads: Crossing[] = [];
   let there: Crossing | undefined;
@@ -133,7 +147,6 @@ export function issueShortRun(
   for (const upload of uploads) upload.issue();
   const isSubmitted = launch.issue();
   for (const download of downloads) download.issue();
-  sealWithRoom(runtime, job, room, () => deliver(runtime, clusters, slot));
   return isSubmitted;
 }
 

@@ -21,6 +21,8 @@ export class SlotPool {
   #free: number[] = [];
   #waiters: ((error?: unknown) => void)[] = [];
   #growth: Promise<void> | undefined;
+  /** Pinning holds up the device's other work, so after a refusal it is not tried again until a slot is back. */
+  #wasRefused = false;
 
   constructor(pin: Pin, slotSize: number, slotsPerBlock: number, mostSlots: number) {
     this.#pin = pin;
@@ -46,14 +48,20 @@ export class SlotPool {
     return this.#free.pop();
   }
 
+  /** For work that may have to wait its turn. What it waits for may need a slot too, so one is always left. */
+  takeAhead(): number | undefined {
+    return this.#free.length > 1 && !this.isScarce ? this.take() : undefined;
+  }
+
   /** Calls back once `take` is worth another try, or with the reason that it never will be. */
   whenFree(callback: (error?: unknown) => void): void {
     this.#waiters.push(callback);
-    if (this.#slots < this.#mostSlots) this.#growth ??= this.#grow();
+    if (this.#slots < this.#mostSlots && !this.#wasRefused) this.#growth ??= this.#grow();
   }
 
   release(slot: number): void {
     this.#free.push(slot);
+    this.#wasRefused = false;
     if (this.#waiters.length > 0) this.#notify();
   }
 
@@ -80,6 +88,7 @@ export class SlotPool {
     this.#growth = undefined;
     // With some slots lent, copies can still take turns.
     if (failure === undefined || this.#slots === 0) this.#notify(failure);
+    else this.#wasRefused = this.#free.length === 0;
   }
 
   #notify(error?: unknown): void {

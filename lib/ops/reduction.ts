@@ -4,7 +4,7 @@ import { ARRAY_CLASSES, type DType, elementSize } from '../base/dtype.js';
 import { Region } from '../core/allocation.js';
 import { Job, rejecting } from '../core/job.js';
 import type { Module } from '../core/module.js';
-import { sealWithRoom, takeRoom } from '../core/room.js';
+import { issueInRoom, takeRoom } from '../core/room.js';
 import { bytesOf, type HostRange } from '../core/staged-transfer.js';
 import { resolveBorrowing, type Wait } from '../core/stream.js';
 import { issueDownload, rangeOf } from '../core/transfer.js';
@@ -108,10 +108,12 @@ export class Reduction<
       const { slot, blocks } = room;
       const partials = { memory: blocks[0]?.memory ?? slot, offset: 0, byteLength: bytes };
       const regions = [...operands.map(({ data }) => data as Region), partials];
-      this.#reduceSegments({ job, first: 0, count: length, regions, call: { hasStarted: false } }, scalars);
-      this.#reducePartials(job, count, partials, { ...partials, memory: slot });
-      const result = bytesOf(this.#resultOf(job));
-      sealWithRoom(runtime, job, room, () => runtime.backend.host.copyIntoArray(result, slot));
+      const issue = () => {
+        this.#reduceSegments({ job, first: 0, count: length, regions, call: { hasStarted: false } }, scalars);
+        this.#reducePartials(job, count, partials, { ...partials, memory: slot });
+      };
+      const deliver = () => runtime.backend.host.copyIntoArray(bytesOf(this.#resultOf(job)), slot);
+      issueInRoom(runtime, job, room, issue, deliver);
       return;
     }
 

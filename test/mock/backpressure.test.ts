@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { mockDevice } from '../support/mock.js';
-import { failureOf, KiB, MiB } from '../support/values.js';
+import { failureOf, KiB, MiB, turns } from '../support/values.js';
 
 const ONE = { threads: 1 };
 const many = (length, start) => Promise.all(Array.from({ length }, (_, index) => start(index)));
@@ -68,5 +68,44 @@ describe('with more requests than memory', () => {
     const values = new Int32Array(32 * KiB);
     const errors = await many(1000, () => failureOf(module.kernel('sum').run(ONE, 1, values, values, null)));
     expect(new Set(errors.map(({ code }) => code))).toEqual(new Set(['OUT_OF_MEMORY']));
+  });
+});
+
+describe('when no more staging memory can be pinned', () => {
+  function refusePinning(mock) {
+    for (let call = 0; call < 1000; call++) mock.failNext('cuMemHostAlloc', 'CUDA_ERROR_OUT_OF_MEMORY');
+  }
+
+  it('small runs leave a slot for the copy that they wait for', async () => {
+    const { gpu, module, mock } = await mockDevice();
+    const [sum, stream, input] = [module.kernel('sum'), gpu.stream(), await gpu.upload(Int32Array.of(0))];
+    // With memory at hand, the runs take their slots at once.
+    for (const buffer of Array.from({ length: 100 }, () => gpu.alloc('i32', 1))) buffer.dispose();
+    await gpu.synchronize();
+    const { staging } = gpu.memory();
+    refusePinning(mock);
+    stream.callback(() => turns(5));
+    input.write(Int32Array.of(3), { stream });
+    const results = await many(40, async () => {
+      const result = new Int32Array(1);
+      await sum.run(ONE, 1, input, input, result);
+      return result[0];
+    });
+    expect(new Set(results)).toEqual(new Set([6]));
+    expect(gpu.memory().staging).toBe(staging);
+  });
+
+  it('a copy waits for a slot without asking the driver again and again', async () => {
+    const { gpu, mock, count, pause } = await mockDevice();
+    const buffer = await gpu.upload(Int32Array.of(0));
+    const before = count('cuMemHostAlloc');
+    refusePinning(mock);
+    const resume = pause();
+    const written = many(40, (value) => buffer.write(Int32Array.of(value)));
+    await turns(100);
+    expect(count('cuMemHostAlloc')).toBe(before + 1);
+    resume();
+    await written;
+    expect([...(await buffer.read())]).toEqual([39]);
   });
 });

@@ -1,3 +1,4 @@
+import { output } from 'gpu-offload';
 import { describe, expect, it } from 'vitest';
 import { expectError, iota } from '../support/values.js';
 import { driver, needsDevice, ONE, open } from './device.js';
@@ -116,5 +117,24 @@ describe('a launch', () => {
     await expectError(fixed.run(ONE, out), RangeError, /must be \[4, 2, 1\].*is \[1, 1, 1\]/);
     await fixed.run({ grid: 3, block: [4, 2] }, out);
     expect(out[0]).toBe(24);
+  });
+
+  it('that is refused leaves its arrays alone, and holds no memory', async () => {
+    const { gpu, module } = await setUp();
+    const [add, fixed, stash] = ['add', 'fixed', 'stash'].map((name) => module.kernel(name));
+    const values = iota(8);
+    // With memory at hand, the calls take the short path.
+    await add.run(ONE, 8, iota(8), iota(8));
+    for (const refused of [
+      () => add.run(ONE, 1, values, values.subarray(1)),
+      () => fixed.run(ONE, output(values)),
+      () => stash.run(ONE, values, gpu.limits.maxSharedBytes, 4),
+      () => stash.run({ ...ONE, sharedBytes: 4 }, values, 4, 4),
+    ]) {
+      await expect(refused()).rejects.toThrow(RangeError);
+    }
+    await gpu.trim();
+    expect(values).toEqual(iota(8));
+    expect(gpu.memory()).toMatchObject({ inUse: 0, cached: 0, staging: 0 });
   });
 });
