@@ -216,8 +216,10 @@ export class Runtime implements Releasable {
     arrive();
   }
 
-  #drained(): Promise<unknown> {
-    return Promise.all([this.scheduler.drained(), ...this.#peerReads]);
+  /** The work issued so far can still start a peer's read, so those are looked at last. */
+  async #drained(): Promise<void> {
+    await this.scheduler.drained();
+    await Promise.all(this.#peerReads);
   }
 
   /** One free can lead to another, as a graph's does to its module's. */

@@ -81,6 +81,25 @@ it("frees nothing of a lost device's while another device is still to read it", 
   expect(await target.read()).toEqual(iota(2));
 });
 
+it('holds back a free that was asked for before the other device began to read', async () => {
+  const { gpu, other, copy, mock, count } = await twoDevices(true);
+  await copy(1);
+  const [source, target] = [await gpu.allocManaged('i32', 1), other.alloc('i32', 1)];
+  const resume = mock.state.devices[1].engine.pause();
+  source.fill(7);
+  source.copyTo(target);
+  source.dispose();
+  await vi.waitUntil(() => count('cuMemcpyPeerAsync') === 1);
+  const before = count('cuMemFree');
+  mock.state.devices[0].engine.fail(700);
+  await expectError(gpu.synchronize(), 'DEVICE_LOST');
+  await turns(50);
+  expect(count('cuMemFree')).toBe(before);
+  resume();
+  expect([...(await target.read())]).toEqual([7]);
+  await vi.waitUntil(() => count('cuMemFree') > before);
+});
+
 it('takes peer access that another library enabled as a yes', async () => {
   const { copy, count, mock } = await twoDevices(true);
   mock.state.devices[1].peers.add(mock.state.devices[0]);
