@@ -45,9 +45,9 @@ import { Trace } from './trace/trace.js';
 
 /** In bytes. The first four count this open of the device only. */
 export interface MemoryUsage {
-  /** Held by buffers, rounded up to their size classes. */
+  /** Held by buffers and by small `run` calls in flight, rounded up to size classes. */
   readonly inUse: number;
-  /** Kept for reuse, which includes what `run` calls in flight are using. */
+  /** Kept for reuse, which includes what other `run` calls in flight are using. */
   readonly cached: number;
   /** The most that `inUse` has been. */
   readonly peak: number;
