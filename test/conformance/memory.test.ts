@@ -165,6 +165,22 @@ describe('pinned memory', () => {
     expect([...(await (await gpu.upload(array)).read())]).toEqual([3, 3, 3, 3]);
   });
 
+  it('comes and goes while device memory does', async () => {
+    const gpu = await target().open();
+    async function roundTrip(seed) {
+      const bytes = noise(1000 * seed, seed);
+      using buffer = await gpu.upload(bytes);
+      using pinned = await gpu.allocPinned('u8', MiB);
+      using copy = gpu.allocUnsafe('u8', bytes.length);
+      buffer.copyTo(copy);
+      expectSameBytes(await copy.read({ into: pinned.array.subarray(0, bytes.length) }), bytes);
+    }
+    for (let round = 0; round < 20; round++) {
+      await Promise.all([1, 2, 3, 4, 5, 6].map(roundTrip));
+      await gpu.trim();
+    }
+  });
+
   it('works as an argument of run', async () => {
     const { gpu, module } = await setUp();
     using pinned = await gpu.allocPinned('i32', 9);

@@ -7,6 +7,10 @@ import { watchedDriver } from './watched-driver.js';
 
 const SOURCE = 'typedef int whole; kernel void next(global whole* value) { *value += 1; }';
 
+/** With neither a type nor unified memory, a device counts as having memory of its own. */
+const withOwnMemory = async (device, name, out) =>
+  name === 0x1000 || name === 0x1035 ? -30 : driver.clGetDeviceInfo(device, name, out);
+
 describe('without a device', () => {
   it.each([
     [-19, 'CL_KERNEL_ARG_INFO_NOT_AVAILABLE'],
@@ -65,14 +69,11 @@ describe('a device', () => {
   it('finds a lazy driver out of memory when allocating, and stays usable', async () => {
     let isFull = true;
     const migrate = (queue, buffer) => (isFull ? -4 : driver.clEnqueueMigrateMemObjects(queue, buffer));
-    // With neither a type nor unified memory, it counts as a device with memory of its own.
-    const clGetDeviceInfo = async (device, name, out) =>
-      name === 0x1000 || name === 0x1035 ? -30 : driver.clGetDeviceInfo(device, name, out);
     const gpu = await open(
       {},
       {
         clEnqueueMigrateMemObjects: migrate,
-        background: { clEnqueueMigrateMemObjects: migrate, clGetDeviceInfo },
+        background: { clEnqueueMigrateMemObjects: migrate, clGetDeviceInfo: withOwnMemory },
       },
     );
     await expectError(() => gpu.alloc('u8', MiB), 'OUT_OF_MEMORY');
@@ -80,6 +81,27 @@ describe('a device', () => {
     expect(gpu.memory().free).toBe(gpu.info.totalMemory);
     isFull = false;
     expect(await (await gpu.upload(iota(4))).read()).toEqual(iota(4));
+  });
+
+  it("never places a buffer through a queue that maps memory, which crashes NVIDIA's driver", async () => {
+    const [placing, mapping] = [new Set(), new Set()];
+    const noting =
+      (queues, call) =>
+      (queue, ...rest) => {
+        queues.add(queue);
+        return call(queue, ...rest);
+      };
+    const noted = (calls) => ({
+      clEnqueueMigrateMemObjects: noting(placing, calls.clEnqueueMigrateMemObjects),
+      clEnqueueMapBuffer: noting(mapping, calls.clEnqueueMapBuffer),
+      clEnqueueUnmapMemObject: noting(mapping, calls.clEnqueueUnmapMemObject),
+    });
+    const background = { ...noted(driver.background), clGetDeviceInfo: withOwnMemory };
+    const gpu = await open({}, { ...noted(driver), background });
+    gpu.alloc('u8', MiB);
+    await Promise.all([gpu.upload(iota(4)), gpu.allocPinned('u8', MiB)]);
+    await gpu.close();
+    expect([placing.size, mapping.size, new Set([...placing, ...mapping]).size]).toEqual([1, 1, 2]);
   });
 
   it('fails only the launch that the driver refuses', async () => {

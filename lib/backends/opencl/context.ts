@@ -6,13 +6,19 @@ import type { DeviceFacts } from './discovery.js';
 import { type Circumstances, driverError, isFault, SUCCESS } from './status.js';
 import { SubBuffers } from './sub-buffers.js';
 
+/**
+ * For work on memory, which must not wait behind the user's. They are two because NVIDIA's driver crashes on a
+ * migration that is queued behind an unfinished map.
+ */
+type ServiceQueues = readonly [mapping: number, placing: number];
+
 /** One open's cl_context. It outlives the open while a pinned array refers to its memory. */
 export class Context {
   readonly calls: OpenClCalls;
   readonly facts: DeviceFacts;
   readonly handle: number;
-  /** For mapping and placing memory, which must not wait behind the user's work. */
-  readonly serviceQueue: number;
+  readonly mappingQueue: number;
+  readonly placingQueue: number;
   readonly subBuffers = new SubBuffers(this);
   observer: BackendObserver | undefined;
   lost: OffloadError | undefined;
@@ -30,16 +36,21 @@ export class Context {
     if (status !== SUCCESS) throw driverError('clCreateContext', status, { lead });
     const handle = out[0] as number;
     status = await background.clCreateCommandQueue(handle, facts.handle, 0, out);
-    if (status === SUCCESS) return new Context(calls, facts, handle, out[0] as number);
+    if (status === SUCCESS) {
+      const mapping = out[0] as number;
+      status = await background.clCreateCommandQueue(handle, facts.handle, 0, out);
+      if (status === SUCCESS) return new Context(calls, facts, handle, [mapping, out[0] as number]);
+      await background.clReleaseCommandQueue(mapping);
+    }
     await background.clReleaseContext(handle);
     throw driverError('clCreateCommandQueue', status, { lead });
   }
 
-  private constructor(calls: OpenClCalls, facts: DeviceFacts, handle: number, serviceQueue: number) {
+  private constructor(calls: OpenClCalls, facts: DeviceFacts, handle: number, queues: ServiceQueues) {
     this.calls = calls;
     this.facts = facts;
     this.handle = handle;
-    this.serviceQueue = serviceQueue;
+    [this.mappingQueue, this.placingQueue] = queues;
   }
 
   check(call: string, status: Status, circumstances?: Circumstances): void {
@@ -81,8 +92,9 @@ export class Context {
     if (--this.#holders > 0) return;
     const { background } = this.calls;
     await this.choresDone();
-    const queueStatus = await background.clReleaseCommandQueue(this.serviceQueue);
+    const mappingStatus = await background.clReleaseCommandQueue(this.mappingQueue);
+    const placingStatus = await background.clReleaseCommandQueue(this.placingQueue);
     this.check('clReleaseContext', await background.clReleaseContext(this.handle));
-    this.check('clReleaseCommandQueue', queueStatus);
+    this.check('clReleaseCommandQueue', mappingStatus || placingStatus);
   }
 }

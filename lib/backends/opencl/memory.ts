@@ -32,7 +32,7 @@ export class Buffers implements DeviceMemory {
   }
 
   allocate(bytes: number): number | undefined {
-    const { calls, handle, facts, serviceQueue } = this.#context;
+    const { calls, handle, facts, placingQueue } = this.#context;
     const out: number[] = [];
     if (
       !this.#hasRoom(bytes) ||
@@ -41,13 +41,13 @@ export class Buffers implements DeviceMemory {
       return undefined;
     const memory = this.#adopt(out[0] as number, bytes);
     if (facts.sharesHostMemory) return memory;
-    const status = calls.clEnqueueMigrateMemObjects(serviceQueue, memory) || calls.clFinish(serviceQueue);
+    const status = calls.clEnqueueMigrateMemObjects(placingQueue, memory) || calls.clFinish(placingQueue);
     if (status !== SUCCESS) this.free(memory);
     return this.#succeeded('clEnqueueMigrateMemObjects', status) ? memory : undefined;
   }
 
   async allocateInBackground(bytes: number): Promise<number | undefined> {
-    const { calls, handle, facts, serviceQueue } = this.#context;
+    const { calls, handle, facts, placingQueue } = this.#context;
     const { background } = calls;
     const out: number[] = [];
     if (!this.#hasRoom(bytes)) return undefined;
@@ -56,8 +56,8 @@ export class Buffers implements DeviceMemory {
     const memory = this.#adopt(out[0] as number, bytes);
     if (facts.sharesHostMemory) return memory;
     const status =
-      (await background.clEnqueueMigrateMemObjects(serviceQueue, memory)) ||
-      (await background.clFinish(serviceQueue));
+      (await background.clEnqueueMigrateMemObjects(placingQueue, memory)) ||
+      (await background.clFinish(placingQueue));
     if (status !== SUCCESS) await this.freeInBackground(memory);
     return this.#succeeded('clEnqueueMigrateMemObjects', status) ? memory : undefined;
   }
@@ -82,22 +82,22 @@ export class Buffers implements DeviceMemory {
   async allocatePinned(bytes: number): Promise<HostBlock | undefined> {
     const context = this.#context;
     const { background } = context.calls;
-    const { serviceQueue } = context;
+    const { mappingQueue } = context;
     const out: number[] = [];
     const flags = READ_WRITE | ALLOC_HOST_PTR;
     if (!this.#wasCreated(await background.clCreateBuffer(context.handle, flags, bytes, out), bytes))
       return undefined;
     const memory = out[0] as number;
-    const status = await background.clEnqueueMapBuffer(serviceQueue, memory, bytes, out);
+    const status = await background.clEnqueueMapBuffer(mappingQueue, memory, bytes, out);
     if (status !== SUCCESS) await this.#release(memory);
     if (!this.#succeeded('clEnqueueMapBuffer', status)) return undefined;
     const address = out[0] as number;
     const unmap = async () => {
       context.check(
         'clEnqueueUnmapMemObject',
-        await background.clEnqueueUnmapMemObject(serviceQueue, memory, address),
+        await background.clEnqueueUnmapMemObject(mappingQueue, memory, address),
       );
-      context.check('clFinish', await background.clFinish(serviceQueue));
+      context.check('clFinish', await background.clFinish(mappingQueue));
     };
     context.share();
     return { address, free: () => finishAll([unmap, () => this.#release(memory), () => context.release()]) };
