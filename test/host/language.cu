@@ -41,6 +41,31 @@ __global__ void warp(int* out) {
   out[7] = cg::reduce(tile, lane, cg::plus<int>()) * 100 + cg::exclusive_scan(tile, 1) * 10 + tile.meta_group_rank();
 }
 
+struct alignas(64) Line {
+  char byte;
+};
+
+template <class T>
+__device__ int misalignment(const T& variable, int bytes) {
+  volatile uintptr_t address = (uintptr_t)&variable;
+  return address % bytes;
+}
+
+template <class T>
+__device__ int alignedLike() {
+  __shared__ alignas(T) char bytes[3];
+  return __alignof__(bytes);
+}
+
+__global__ void alignments(int* out) {
+  __shared__ alignas(256) char after[3];
+  alignas(128) __shared__ char before[3];
+  static __shared__ alignas(2 * sizeof(Line)) char computed[3];
+  extern __shared__ alignas(16) char dynamic[];
+  out[0] = misalignment(after, 256) + misalignment(before, 128) + misalignment(computed, 128) + misalignment(dynamic[0], 16);
+  out[1] = __alignof__(after), out[2] = __alignof__(before), out[3] = __alignof__(computed), out[4] = alignedLike<Line>();
+}
+
 __global__ void atomics(unsigned* whole, float* real, __half* narrow) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   atomicAdd(whole, 1);

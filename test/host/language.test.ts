@@ -56,6 +56,11 @@ for (const { label, cxx } of COMPILERS) {
       expect(await run('warp', { grid: 1, block: 64 }, new Int32Array(512))).toEqual(expected.flat());
     });
 
+    it('takes alignas before or after __shared__', async () => {
+      const out = await run('alignments', { ...ONE, sharedBytes: 16 }, new Int32Array(5));
+      expect(out).toEqual([0, 256, 128, 128, 64]);
+    });
+
     it('keeps atomics whole across blocks', async () => {
       const [whole, real, narrow] = [new Uint32Array(4), new Float32Array(1), new Uint16Array(1)];
       await run('atomics', { grid: 400, block: 256 }, whole, real, narrow);

@@ -40,5 +40,7 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 #include "builtins/sync.h"
 #include "builtins/system.h"
 #include "runtime/entry.h"
+// After the headers that use the real `alignas`.
+#include "builtins/alignment.h"
 // Last, since it takes `asm` away.
 #include "builtins/unsupported.h"
