@@ -162,6 +162,14 @@ export function cases() {
       ),
     },
     {
+      name: 'aggregated',
+      config: linear,
+      args: [ints],
+      expected: make(Int32Array, 5, (bin) =>
+        total(2048, (i) => (bin < 4 ? (ints[i] & 3) === bin : ints[i] < 0)),
+      ),
+    },
+    {
       name: 'sparseProduct',
       config: { threads: 60 },
       args: [60, starts, columns, floats],
