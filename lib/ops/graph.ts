@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import type { BackendGraph, GraphStep, Queue } from '../base/backend.js';
 import { wrongType } from '../base/check.js';
 import { finishAll, ignore, type Releasable, releaseNow, releaseWhenCollected } from '../base/cleanup.js';
@@ -136,9 +137,13 @@ export class Graph implements Disposable {
   }
 }
 
+const asyncError = () => new TypeError('The function given to capture() must not be async');
+
 export function capture(session: Session, record: () => void): Graph {
   const { runtime } = session;
   if (typeof record !== 'function') throw wrongType('The argument of capture()', 'a function', record);
+  // What follows its first await would run outside the recording.
+  if (types.isAsyncFunction(record)) throw asyncError();
   runtime.checkUsable();
   const recording = new Recording();
   runtime.recording = recording;
@@ -146,7 +151,7 @@ export function capture(session: Session, record: () => void): Graph {
     const result: unknown = record();
     if (result instanceof Promise) {
       result.catch(ignore);
-      throw recording.refusal ?? new TypeError('The function given to capture() must not be async');
+      throw recording.refusal ?? asyncError();
     }
     if (recording.refusal) throw recording.refusal;
     runtime.recording = undefined;

@@ -134,7 +134,9 @@ describe('a graph', () => {
       };
       await expectError(() => gpu.capture(attempt), TypeError, /during capture\(\)/);
     }
-    await expectError(() => gpu.capture(async () => buffer.fill(1)), TypeError, /must not be async/);
+    const fillLater = async () => buffer.fill(await 1);
+    for (const record of [fillLater, () => Promise.resolve(buffer.fill(1))])
+      await expectError(() => gpu.capture(record), TypeError, /must not be async/);
     await expectError(() => gpu.capture(() => buffer.fill(0.5)), RangeError);
     await expectError(() => gpu.capture(), TypeError, /a function/);
     empty.launch();
