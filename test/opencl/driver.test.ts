@@ -83,25 +83,28 @@ describe('a device', () => {
     expect(await (await gpu.upload(iota(4))).read()).toEqual(iota(4));
   });
 
-  it("never places a buffer through a queue that maps memory, which crashes NVIDIA's driver", async () => {
-    const [placing, mapping] = [new Set(), new Set()];
+  it("never places a buffer through a queue that maps memory, which can crash NVIDIA's driver", async () => {
+    const [placing, mapping, unmapping, finished] = [[], [], [], []];
     const noting =
       (queues, call) =>
       (queue, ...rest) => {
-        queues.add(queue);
+        queues.push(queue);
         return call(queue, ...rest);
       };
     const noted = (calls) => ({
       clEnqueueMigrateMemObjects: noting(placing, calls.clEnqueueMigrateMemObjects),
       clEnqueueMapBuffer: noting(mapping, calls.clEnqueueMapBuffer),
-      clEnqueueUnmapMemObject: noting(mapping, calls.clEnqueueUnmapMemObject),
+      clEnqueueUnmapMemObject: noting(unmapping, calls.clEnqueueUnmapMemObject),
+      clFinish: noting(finished, calls.clFinish),
     });
     const background = { ...noted(driver.background), clGetDeviceInfo: withOwnMemory };
     const gpu = await open({}, { ...noted(driver), background });
     gpu.alloc('u8', MiB);
     await Promise.all([gpu.upload(iota(4)), gpu.allocPinned('u8', MiB)]);
     await gpu.close();
-    expect([placing.size, mapping.size, new Set([...placing, ...mapping]).size]).toEqual([1, 1, 2]);
+    expect([placing.length, unmapping.length]).not.toContain(0);
+    expect(placing.filter((queue) => [...mapping, ...unmapping].includes(queue))).toEqual([]);
+    expect(finished.toSorted()).toEqual([...placing, ...unmapping].toSorted());
   });
 
   it('fails only the launch that the driver refuses', async () => {

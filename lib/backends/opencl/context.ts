@@ -7,7 +7,7 @@ import { type Circumstances, driverError, isFault, SUCCESS } from './status.js';
 import { SubBuffers } from './sub-buffers.js';
 
 /**
- * For work on memory, which must not wait behind the user's. They are two because NVIDIA's driver crashes on a
+ * For work on memory, which must not wait behind the user's. They are two because NVIDIA's driver can crash on a
  * migration that is queued behind an unfinished map.
  */
 type ServiceQueues = readonly [mapping: number, placing: number];
