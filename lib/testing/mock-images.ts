@@ -91,7 +91,8 @@ export function kernelWork(state: MockState, device: MockDevice, packet: Uint8Ar
   const definition = state.kernels.get(layout.name);
   if (definition?.signature.length !== layout.parameters.length) {
     throw new Error(
-      `The mock has no JavaScript kernel ${layout.name} with ${layout.parameters.length} parameters`,
+      `The mock has no JavaScript kernel ${layout.name} with ${layout.parameters.length} parameters. ` +
+        "Give it one with defineKernel(), or run real and generated kernels on openDevice('host')",
     );
   }
   const mismatch = findMismatch(layout, definition.signature);

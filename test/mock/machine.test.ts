@@ -33,7 +33,7 @@ describe('a mock machine', () => {
     const twice = (await gpu.compile(SOURCE)).kernel('twice');
     const y = new Float32Array(2);
     const run = () => twice.run({ threads: 2 }, 2, Float32Array.of(1, 2), output(y));
-    await expect(run()).rejects.toThrow(/no JavaScript kernel twice with 3 parameters/);
+    await expect(run()).rejects.toThrow(/no JavaScript kernel twice with 3 parameters.*defineKernel/);
     machine.defineKernel('twice', ['i32', 'const i32*', 'f32*'], () => {});
     await expect(run()).rejects.toThrow(/2 of twice is const f32\*, but the signature says const i32\*/);
     machine.defineKernel('twice', ['i32', 'const f32*', 'f32*'], (_, n, x, out) => {
