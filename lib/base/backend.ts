@@ -103,6 +103,7 @@ export interface Image {
 export interface DeviceMemory {
   /** Undefined when the device is out of memory. May block. */
   allocate(bytes: number): number | undefined;
+  /** One call at a time, during which `allocate` may be called. */
   allocateInBackground(bytes: number): Promise<number | undefined>;
   /** May block until the whole device is idle. */
   free(memory: number): void;

@@ -83,28 +83,55 @@ describe('a device', () => {
     expect(await (await gpu.upload(iota(4))).read()).toEqual(iota(4));
   });
 
-  it("never places a buffer through a queue that maps memory, which can crash NVIDIA's driver", async () => {
-    const [placing, mapping, unmapping, finished] = [[], [], [], []];
-    const noting =
-      (queues, call) =>
-      (queue, ...rest) => {
-        queues.push(queue);
-        return call(queue, ...rest);
-      };
-    const noted = (calls) => ({
-      clEnqueueMigrateMemObjects: noting(placing, calls.clEnqueueMigrateMemObjects),
-      clEnqueueMapBuffer: noting(mapping, calls.clEnqueueMapBuffer),
-      clEnqueueUnmapMemObject: noting(unmapping, calls.clEnqueueUnmapMemObject),
-      clFinish: noting(finished, calls.clFinish),
-    });
-    const background = { ...noted(driver.background), clGetDeviceInfo: withOwnMemory };
-    const gpu = await open({}, { ...noted(driver), background });
-    gpu.alloc('u8', MiB);
-    await Promise.all([gpu.upload(iota(4)), gpu.allocPinned('u8', MiB)]);
+  it("never queues a migration behind unfinished work, which can crash NVIDIA's driver", async () => {
+    const unfinished = [];
+    const commandsAhead = [];
+    let isAllocating = true;
+    const finish = (queue) => {
+      expect(unfinished).toContain(queue);
+      unfinished.splice(unfinished.indexOf(queue), 1);
+    };
+    const migrate = (calls) => (queue, buffer) => {
+      commandsAhead.push(unfinished.filter((other) => other === queue).length);
+      unfinished.push(queue);
+      return calls.clEnqueueMigrateMemObjects(queue, buffer);
+    };
+    // The JS thread may allocate at any moment of a wait on another thread.
+    const interrupted = async (queue, wait) => {
+      if (isAllocating) gpu.allocUnsafe('u8', MiB);
+      const status = await wait;
+      finish(queue);
+      return status;
+    };
+    const gpu = await open(
+      {},
+      {
+        clEnqueueMigrateMemObjects: migrate(driver),
+        clFinish(queue) {
+          finish(queue);
+          return driver.clFinish(queue);
+        },
+        background: {
+          clGetDeviceInfo: withOwnMemory,
+          clEnqueueMigrateMemObjects: migrate(driver.background),
+          clFinish: (queue) => interrupted(queue, driver.background.clFinish(queue)),
+          clEnqueueMapBuffer(queue, ...rest) {
+            unfinished.push(queue);
+            return interrupted(queue, driver.background.clEnqueueMapBuffer(queue, ...rest));
+          },
+          clEnqueueUnmapMemObject(queue, ...rest) {
+            unfinished.push(queue);
+            return driver.background.clEnqueueUnmapMemObject(queue, ...rest);
+          },
+        },
+      },
+    );
+    await Promise.all([gpu.upload(iota(4)), gpu.upload(iota(4)), gpu.allocPinned('u8', MiB)]);
+    isAllocating = false;
     await gpu.close();
-    expect([placing.length, unmapping.length]).not.toContain(0);
-    expect(placing.filter((queue) => [...mapping, ...unmapping].includes(queue))).toEqual([]);
-    expect(finished.toSorted()).toEqual([...placing, ...unmapping].toSorted());
+    expect(commandsAhead.length).toBeGreaterThan(4);
+    expect(commandsAhead.filter((count) => count > 0)).toEqual([]);
+    expect(unfinished).toEqual([]);
   });
 
   it('fails only the launch that the driver refuses', async () => {

@@ -7,10 +7,10 @@ import { type Circumstances, driverError, isFault, SUCCESS } from './status.js';
 import { SubBuffers } from './sub-buffers.js';
 
 /**
- * For work on memory, which must not wait behind the user's. They are two because NVIDIA's driver can crash on a
- * migration that is queued behind an unfinished map.
+ * For work on memory, which must not wait behind the user's. NVIDIA's driver can crash on a migration that is queued
+ * behind any unfinished command, so the JS thread and the background each have a queue for nothing else.
  */
-type ServiceQueues = readonly [mapping: number, placing: number];
+type ServiceQueues = [mapping: number, placing: number, backgroundPlacing: number];
 
 /** One open's cl_context. It outlives the open while a pinned array refers to its memory. */
 export class Context {
@@ -19,6 +19,7 @@ export class Context {
   readonly handle: number;
   readonly mappingQueue: number;
   readonly placingQueue: number;
+  readonly backgroundPlacingQueue: number;
   readonly subBuffers = new SubBuffers(this);
   observer: BackendObserver | undefined;
   lost: OffloadError | undefined;
@@ -35,22 +36,24 @@ export class Context {
     let status = await background.clCreateContext(facts.platform, facts.handle, out);
     if (status !== SUCCESS) throw driverError('clCreateContext', status, { lead });
     const handle = out[0] as number;
-    status = await background.clCreateCommandQueue(handle, facts.handle, 0, out);
-    if (status === SUCCESS) {
-      const mapping = out[0] as number;
+    const queues: ServiceQueues = [0, 0, 0];
+    for (const index of queues.keys()) {
       status = await background.clCreateCommandQueue(handle, facts.handle, 0, out);
-      if (status === SUCCESS) return new Context(calls, facts, handle, [mapping, out[0] as number]);
-      await background.clReleaseCommandQueue(mapping);
+      if (status !== SUCCESS) {
+        await releaseQueues(calls, queues.slice(0, index));
+        await background.clReleaseContext(handle);
+        throw driverError('clCreateCommandQueue', status, { lead });
+      }
+      queues[index] = out[0] as number;
     }
-    await background.clReleaseContext(handle);
-    throw driverError('clCreateCommandQueue', status, { lead });
+    return new Context(calls, facts, handle, queues);
   }
 
   private constructor(calls: OpenClCalls, facts: DeviceFacts, handle: number, queues: ServiceQueues) {
     this.calls = calls;
     this.facts = facts;
     this.handle = handle;
-    [this.mappingQueue, this.placingQueue] = queues;
+    [this.mappingQueue, this.placingQueue, this.backgroundPlacingQueue] = queues;
   }
 
   check(call: string, status: Status, circumstances?: Circumstances): void {
@@ -90,11 +93,18 @@ export class Context {
 
   async release(): Promise<void> {
     if (--this.#holders > 0) return;
-    const { background } = this.calls;
+    const { calls } = this;
     await this.choresDone();
-    const mappingStatus = await background.clReleaseCommandQueue(this.mappingQueue);
-    const placingStatus = await background.clReleaseCommandQueue(this.placingQueue);
-    this.check('clReleaseContext', await background.clReleaseContext(this.handle));
-    this.check('clReleaseCommandQueue', mappingStatus || placingStatus);
+    const queues = [this.mappingQueue, this.placingQueue, this.backgroundPlacingQueue];
+    const status = await releaseQueues(calls, queues);
+    this.check('clReleaseContext', await calls.background.clReleaseContext(this.handle));
+    this.check('clReleaseCommandQueue', status);
   }
+}
+
+/** Tries them all, and gives the first failure. */
+async function releaseQueues(calls: OpenClCalls, queues: readonly number[]): Promise<Status> {
+  const statuses: Status[] = [];
+  for (const queue of queues) statuses.push(await calls.background.clReleaseCommandQueue(queue));
+  return statuses.find((status) => status !== SUCCESS) ?? SUCCESS;
 }

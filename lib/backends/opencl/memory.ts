@@ -47,7 +47,7 @@ export class Buffers implements DeviceMemory {
   }
 
   async allocateInBackground(bytes: number): Promise<number | undefined> {
-    const { calls, handle, facts, placingQueue } = this.#context;
+    const { calls, handle, facts, backgroundPlacingQueue } = this.#context;
     const { background } = calls;
     const out: number[] = [];
     if (!this.#hasRoom(bytes)) return undefined;
@@ -56,8 +56,8 @@ export class Buffers implements DeviceMemory {
     const memory = this.#adopt(out[0] as number, bytes);
     if (facts.sharesHostMemory) return memory;
     const status =
-      (await background.clEnqueueMigrateMemObjects(placingQueue, memory)) ||
-      (await background.clFinish(placingQueue));
+      (await background.clEnqueueMigrateMemObjects(backgroundPlacingQueue, memory)) ||
+      (await background.clFinish(backgroundPlacingQueue));
     if (status !== SUCCESS) await this.freeInBackground(memory);
     return this.#succeeded('clEnqueueMigrateMemObjects', status) ? memory : undefined;
   }
