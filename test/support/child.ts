@@ -12,6 +12,9 @@ export const withLibrary = (body) => `
 
 export const asModuleUrl = (source) => `data:text/javascript,${encodeURIComponent(source)}`;
 
+// At process.exit(), Node joins V8's compiler threads, and hangs if one is waiting for a garbage collection.
+const COMPILE_IN_FOREGROUND = ['--no-concurrent-sparkplug', '--no-concurrent-recompilation'];
+
 /** Runs Node to its end. A process that hangs is killed, which shows as `signal`. */
 export function runNode(args, env = {}) {
   const options = {
@@ -22,7 +25,7 @@ export function runNode(args, env = {}) {
   return new Promise((resolve) => {
     const child = execFile(
       process.execPath,
-      args,
+      [...COMPILE_IN_FOREGROUND, ...args],
       { ...options, killSignal: 'SIGKILL' },
       (_, stdout, stderr) =>
         resolve({
