@@ -17,7 +17,26 @@ describe('a process that uses the host device', () => {
     ['by itself', ''],
     ['by process.exit()', 'process.exit(0);'],
   ])('ends %s while a kernel runs', async (_, ending) => {
-    expect(await runScript(`${launchEndless} console.log('running'); ${ending}`)).toEqual(cleanly('running'));
+    // Were any of these collected, freeing it would wait for the kernel.
+    const script = `${launchEndless}
+      globalThis.kept = [gpu, module, started];
+      setTimeout(() => {
+        gc();
+        console.log('running');
+        ${ending}
+      });`;
+    expect(await runScript(script)).toEqual(cleanly('running'));
+  });
+
+  it('stays for a running kernel in order to free its module', async () => {
+    const script = `
+      const gpu = await openDevice('host');
+      const module = await gpu.compile('__global__ void wait(volatile int* go) { while (!*go) {} printf("ended"); }');
+      const go = await gpu.allocManaged('i32', 1);
+      module.kernel('wait').launch({ grid: 1, block: 1 }, go);
+      module.dispose();
+      setTimeout(() => (go.array[0] = 1), 200).unref();`;
+    expect(await runScript(script)).toEqual(cleanly('ended'));
   });
 
   it("stops a terminated worker's kernel", async () => {
