@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { scratchFolder } from '../opencl/device.js';
-import { asModuleUrl, cleanly, runScript, withLibrary } from '../support/child.js';
+import { asModuleUrl, cleanly, runScript, runWork, withLibrary } from '../support/child.js';
 
 const launchEndless = `
   const gpu = await openDevice('host');
@@ -20,12 +20,10 @@ describe('a process that uses the host device', () => {
     // Were any of these collected, freeing it would wait for the kernel.
     const script = `${launchEndless}
       globalThis.kept = [gpu, module, started];
-      setTimeout(() => {
-        gc();
-        console.log('running');
-        ${ending}
-      });`;
-    expect(await runScript(script)).toEqual(cleanly('running'));
+      await collectGarbage();
+      console.log('running');
+      ${ending}`;
+    expect(await runWork(script)).toEqual(cleanly('running'));
   });
 
   it('stays for a running kernel in order to free its module', async () => {
