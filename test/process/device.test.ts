@@ -1,7 +1,7 @@
 // What a process on CUDA does at its edges. Faults are sticky, so each case has its own process.
 
 import { expect, it } from 'vitest';
-import { cleanly, runScript } from '../support/child.js';
+import { cleanly, runScript, runWork } from '../support/child.js';
 import { describeOnDevices } from './devices.js';
 
 const SET_UP = `
@@ -31,15 +31,14 @@ describeOnDevices(
 
     it('keeps a pinned array usable after its device has been forgotten, and frees it afterwards', async () => {
       const script = `
-      const collect = async () => { for (let i = 0; i < 10; i++) { gc(); await new Promise((r) => setTimeout(r, 30)); } };
       const other = await openDevice();
       let array = await openDevice().then(async (gpu) => (await gpu.allocPinned('i32', 4)).array);
-      await collect();
+      await collectGarbage();
       const buffer = await other.upload(array.fill(7));
       array = undefined;
-      await collect();
+      await collectGarbage();
       console.log((await buffer.read()).join(''));`;
-      expect(await runScript(script, variables())).toEqual(cleanly('7777'));
+      expect(await runWork(script, variables())).toEqual(cleanly('7777'));
     });
   },
   'cuda',
