@@ -11,7 +11,7 @@ import {
 } from '../../compile/architecture.js';
 import { type Flag, valuesOf } from '../../compile/flags.js';
 import { chooseEntry } from '../../compile/image/image.js';
-import { bestMajor } from './library-folders.js';
+import { bestMajor } from './library-versions.js';
 import { libraryRemedy } from './nvrtc-library.js';
 
 /** A cubin needs no compiling by the driver, and loads even if NVRTC's minor version is ahead of it. */

@@ -8,7 +8,8 @@ import { OffloadError } from '../../base/errors.js';
 import { cudaMajor, type ImageTarget } from '../../compile/architecture.js';
 import type { CheckedImage } from '../../compile/image/image.js';
 import { asBuffer } from '../../compile/source/text.js';
-import { absolute, libraryFolders, pipName } from './library-folders.js';
+import { absolute, libraryFolders } from '../installations.js';
+import { pipName } from './library-versions.js';
 
 const FILE = 'libcudadevrt.a';
 const ARCHIVE_MAGIC = '!<arch>\n';

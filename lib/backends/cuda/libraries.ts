@@ -4,13 +4,14 @@ import type { LibraryCalls } from '../../addon/libraries.js';
 import { finishAll } from '../../base/cleanup.js';
 import type { Libraries } from '../../base/library.js';
 import type { ImageTarget } from '../../compile/architecture.js';
+import { libraryFolders } from '../installations.js';
 import { VendorLibrary } from '../vendor-library.js';
 import type { Context } from './context.js';
 import { CUBLAS_CALLS, CuBlas } from './cublas.js';
 import { CUFFT_CALLS, CuFft } from './cufft.js';
 import { CUSOLVER_CALLS, CuSolver } from './cusolver.js';
 import { CudaLibrary, type CudaLibrarySpec } from './library.js';
-import { bestMajor, libraryFolders, OLDEST_MAJOR, pipName } from './library-folders.js';
+import { bestMajor, OLDEST_MAJOR, pipName } from './library-versions.js';
 
 type Name = 'cublas' | 'cufft' | 'cusolver';
 

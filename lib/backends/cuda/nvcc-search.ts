@@ -3,8 +3,8 @@
 import { delimiter, join } from 'node:path';
 import { libraryVariable } from '../../base/environment.js';
 import { cudaMajor, cudaVersionName, type ImageTarget } from '../../compile/architecture.js';
+import { absolute, chosenRoots, homesOf, stampOf, systemRoots } from '../installations.js';
 import { type ProgramRunner, runProgram } from '../programs.js';
-import { absolute, chosenRoots, homesOf, stampOf, systemRoots } from './library-folders.js';
 import type { Toolkit } from './nvrtc-library.js';
 
 export interface Nvcc {

@@ -12,8 +12,8 @@ import { directivesOf, type Flag, readOption, spell, valuesOf } from '../../comp
 import { withPrivateFolder } from '../../compile/private-folder.js';
 import { withoutIncludeTrace, writeSources } from '../../compile/source/source-files.js';
 import { decodeSource } from '../../compile/source/text.js';
+import { stampOf } from '../installations.js';
 import { type ProgramRunner, runProgram } from '../programs.js';
-import { stampOf } from './library-folders.js';
 import type { Nvcc } from './nvcc-search.js';
 import { errorLines, NAME_EXPRESSION_FILE } from './nvrtc-errors.js';
 import { assembledArchitecture, type ProgramCompiler } from './nvrtc-program.js';

@@ -5,20 +5,17 @@ import { OffloadError } from '../../base/errors.js';
 import { cudaMajor, cudaVersionName, type ImageTarget } from '../../compile/architecture.js';
 import { withRegularFile } from '../../compile/regular-file.js';
 import {
-  absolute,
-  bestMajor,
   chosenRoots,
   homesOf,
+  includeFoldersOf,
   libraryFolders,
   list,
-  OLDEST_MAJOR,
-  pipName,
   stampOf,
   systemRoots,
-} from './library-folders.js';
+} from '../installations.js';
+import { bestMajor, OLDEST_MAJOR, pipName } from './library-versions.js';
 
 const NEWEST_KNOWN_MAJOR = 13;
-const TARGETS = process.arch === 'arm64' ? 'targets/sbsa-linux' : 'targets/x86_64-linux';
 
 /** One file from each package that a toolkit's headers may be split into: runtime, CRT and CCCL. */
 const RUNTIME_MARK = 'cuda_fp16.h';
@@ -120,9 +117,7 @@ async function headerFolders(libraryPath: string): Promise<string[]> {
   const wheels = homes.flatMap((home) =>
     ['runtime', 'nvcc', 'cccl'].map((name) => join(home, `../cuda_${name}`)),
   );
-  return absolute(...homes, ...wheels, ...chosenRoots(), ...(await systemRoots()), '/usr')
-    .flatMap((root) => [join(root, 'include'), join(root, TARGETS, 'include')])
-    .flatMap((folder) => [folder, join(folder, 'cccl')]);
+  return includeFoldersOf([...homes, ...wheels, ...chosenRoots(), ...(await systemRoots()), '/usr']);
 }
 
 /** Undefined where the folder does not tell, as for a wheel of CCCL alone. */

@@ -11,8 +11,8 @@ import {
   type StandardLibrary,
   testsImplicitMacro,
 } from '../../compile/source/standard-headers.js';
+import { stampOf } from '../installations.js';
 import type { ProgramRunner } from '../programs.js';
-import { stampOf } from './library-folders.js';
 import { NvccCompiler } from './nvcc.js';
 import { findNvcc, nvccSettings } from './nvcc-search.js';
 import { compileError, errorAfterNvcc, errorLines, errorWithoutNvcc } from './nvrtc-errors.js';

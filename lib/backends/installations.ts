@@ -1,12 +1,11 @@
-// Where NVIDIA's libraries are installed: by the toolkit, conda or pip.
+// Where NVIDIA's libraries and headers are installed: by the toolkit, conda or pip.
 
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
-import { folderHint } from '../../base/environment.js';
-import { architectureOf, cudaMajor, type ImageTarget } from '../../compile/architecture.js';
-import type { Folders } from '../vendor-library.js';
+import { folderHint } from '../base/environment.js';
+import type { Folders } from './vendor-library.js';
 
-export const OLDEST_MAJOR = 11;
+const TARGETS = process.arch === 'arm64' ? 'targets/sbsa-linux' : 'targets/x86_64-linux';
 
 export function list(folder: string): Promise<string[]> {
   return readdir(folder).catch(() => []);
@@ -81,13 +80,9 @@ export async function libraryFolders(pipNames: readonly string[]): Promise<Folde
   };
 }
 
-/** CUDA 13 dropped the devices before sm_75, though its drivers still run them. */
-export function bestMajor(target: ImageTarget): number {
-  const major = cudaMajor(target.driverVersion);
-  return architectureOf(target) < 75 ? Math.min(major, 12) : major;
-}
-
-/** pip's CUDA packages lost their suffix with version 13. */
-export function pipName(name: string, major: number): string {
-  return major >= 13 ? `"nvidia-${name}==${major}.*"` : `nvidia-${name}-cu${major}`;
+/** The folders in which the headers under each root may be. */
+export function includeFoldersOf(roots: readonly string[]): string[] {
+  return absolute(...roots)
+    .flatMap((root) => [join(root, 'include'), join(root, TARGETS, 'include')])
+    .flatMap((folder) => [folder, join(folder, 'cccl')]);
 }
