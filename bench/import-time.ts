@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { summarize } from './statistics.js';
 
 const ROUNDS = 41;
-const TARGET_MS = 50;
+const TARGET_MS = 25;
 const ENTRY_POINTS = ['gpu-offload', 'gpu-offload/array', 'gpu-offload/omp', 'gpu-offload/testing'];
 
 interface Cost {
@@ -33,7 +33,7 @@ for (let round = 0; round < ROUNDS; round++) {
 }
 
 console.log(
-  `Added to starting Node ${process.versions.node}, median of ${ROUNDS}; the target is ${TARGET_MS} ms`,
+  `Added to starting Node ${process.versions.node}, median of ${ROUNDS}; the target for the first is ${TARGET_MS} ms`,
 );
 for (const [entryPoint, costs] of added) {
   const show = (kind: keyof Cost) =>

@@ -5,12 +5,20 @@ import type { OpenOptions } from './api/machine.js';
 import type { DeviceInfo } from './base/description.js';
 
 export type { ManagedBuffer, PinnedArray } from './api/allocate.js';
-export type { DeviceBuffer } from './api/buffer.js';
+export { type CopiedArray, DeviceBuffer } from './api/buffer.js';
 export type { Bundle, BundleContents } from './api/bundle.js';
 export type { Device, MemoryUsage } from './api/device.js';
 export type { Elementwise, ElementwiseSpec } from './api/elementwise.js';
 export type { Graph } from './api/graph.js';
-export type { Kernel, LaunchConfig, RunConfig } from './api/kernel.js';
+export type {
+  Kernel,
+  LaunchArgument,
+  LaunchConfig,
+  RunArgument,
+  RunConfig,
+  Signature,
+  ValueSignature,
+} from './api/kernel.js';
 export type { OpenOptions } from './api/machine.js';
 export type {
   Association,
@@ -41,7 +49,7 @@ export type {
 export type { Trace } from './api/trace.js';
 export type { KernelOptions, TypeScriptKernel } from './api/typescript-kernel.js';
 export type { DeviceInfo, DeviceLimits, KernelAttributes } from './base/description.js';
-export type { DType, TypedArray } from './base/dtype.js';
+export type { ArrayFor, DType, DTypeOf, NewArrays, ScalarFor, TypedArray } from './base/dtype.js';
 export { type ErrorCode, OffloadError } from './base/errors.js';
 export type { FieldTypes, ParameterType, ValueType } from './base/signature.js';
 export type { AddressMode, TextureDType } from './base/texture.js';

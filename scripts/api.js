@@ -43,7 +43,8 @@ function extractReport(entryPoints) {
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const entryPoints = await Promise.all(
-  Object.entries(manifest.exports).map(async ([path, { types }]) => {
+  Object.keys(manifest.exports).map(async (path) => {
+    const types = `dist/types${path.slice(1)}/index.d.ts`;
     const specifier = manifest.name + path.slice(1);
     const values = Object.keys(await import(specifier));
     return { specifier, namespace: path.slice(2) || 'main', types, values };

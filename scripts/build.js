@@ -25,7 +25,7 @@ const STEPS = [
   },
   {
     name: 'library',
-    inputs: ['lib', 'tsconfig.json', 'scripts/join-modules.js'],
+    inputs: ['lib', 'package.json', 'tsconfig.json', 'scripts/join-modules.js'],
     stamp: 'build/.library',
     output: 'dist',
     commands: [tsc, [process.execPath, 'scripts/join-modules.js']],

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { OffloadError } from '../base/errors.js';
+import { realProcess } from '../base/node-globals.js';
 import type { CudaCalls } from './cuda.js';
 import type { HostCalls } from './host.js';
 import type { LibraryCalls } from './libraries.js';
@@ -59,7 +60,9 @@ export function loadAddon(): Addon {
   if (loaded) return loaded;
   loaded = requireAddon();
   // process.exit() runs no cleanup hook, and vendors' exit handlers crash calls that are still running.
-  process.once('exit', loaded.support.prepareForExit);
+  // Jest loads the library again for each test file, but the addon once.
+  const { prepareForExit } = loaded.support;
+  if (!realProcess.listeners('exit').includes(prepareForExit)) realProcess.once('exit', prepareForExit);
   if (typeof ArrayBuffer.prototype.transfer === 'function') loaded.support.detach = detachByTransfer;
   return loaded;
 }

@@ -1,3 +1,4 @@
+import { type InspectOptions, inspect } from 'node:util';
 import {
   checkAttached,
   checkDType,
@@ -9,16 +10,17 @@ import {
 import { type Releasable, releaseNow } from '../base/cleanup.js';
 import {
   type ArrayFor,
-  type ArrayTypes,
   arrayFits,
   type DType,
   dtypeOfArray,
   elementSize,
+  type NewArrays,
   type ScalarFor,
   type TypedArray,
 } from '../base/dtype.js';
 import { disposedError } from '../base/errors.js';
 import { isHalfType } from '../base/half.js';
+import { identities, show } from '../base/handle.js';
 import { SCALAR_WRITERS } from '../base/scalar.js';
 import { copyCommand, fillCommand } from '../runtime/commands/command.js';
 import { Failure } from '../runtime/failure.js';
@@ -30,6 +32,7 @@ import type { Runtime, Session } from '../runtime/runtime.js';
 import { arrayToFill, populateNewArray, warmNewArray } from '../runtime/transfer/new-array.js';
 import { copyBetweenDevices } from '../runtime/transfer/peer-copy.js';
 import { enqueueDownload, enqueueUpload } from '../runtime/transfer/transfer.js';
+import { DeviceBuffer as StandIn } from './buffer-stand-in.js';
 import { foreignError, type On, resolveOn, resolveWait, Stream, WAIT_KEYS, type Wait } from './stream.js';
 
 /** What a buffer of this type copies from and to. For `f16` and `bf16`, a `Float32Array` is converted. */
@@ -47,8 +50,12 @@ export function copiedRange(runtime: Runtime, what: string, array: unknown, dtyp
 
 const READ_KEYS = ['into', ...WAIT_KEYS];
 
+const newIdentity = identities('DeviceBuffer');
+
 /** Elements in device memory. Work on it is ordered across streams, so no call needs a wait before it. */
 export class DeviceBuffer<T extends DType = DType> implements Disposable {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #session: Session;
   readonly #dtype: T;
   readonly #region: Region;
@@ -170,7 +177,7 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
 
   /** Copies the elements into `into`, which has the same length, or into a new array. */
   read<A extends CopiedArray<T>>(options: { into: A } & Wait): Promise<A>;
-  read(options?: { into?: undefined } & Wait): Promise<ArrayTypes[T]>;
+  read(options?: { into?: undefined } & Wait): Promise<NewArrays[T]>;
   read(options?: { into?: TypedArray | undefined } & Wait): Promise<TypedArray> {
     return rejecting(() => {
       const { runtime } = this.#session;
@@ -239,6 +246,13 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
     this.dispose();
   }
 
+  /** @internal */
+  [inspect.custom](_depth: number, options: InspectOptions): string {
+    const { dtype, length } = this;
+    const disposed = this.#isDisposed || this.#region.allocation.isDisposed || undefined;
+    return show(this, { dtype, length, device: this.#session.runtime.backend.info.id, disposed }, options);
+  }
+
   get [Symbol.toStringTag](): string {
     return 'DeviceBuffer';
   }
@@ -268,3 +282,5 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
     );
   }
 }
+
+StandIn.prototype = DeviceBuffer.prototype;

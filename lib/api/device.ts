@@ -1,8 +1,11 @@
+import { type InspectOptions, inspect } from 'node:util';
 import type { Backend } from '../base/backend.js';
+import { formatBytes } from '../base/check.js';
 import { releaseWhenCollected } from '../base/cleanup.js';
 import type { DeviceInfo, DeviceLimits } from '../base/description.js';
 import type { ArrayFor, DType, DTypeOf, TypedArray } from '../base/dtype.js';
 import type { OffloadError } from '../base/errors.js';
+import { identities, show } from '../base/handle.js';
 import type { TextureDType } from '../base/texture.js';
 import { isBundle } from '../bundle/file.js';
 import type { NamedTypes, NoNames } from '../codegen/spec.js';
@@ -65,8 +68,12 @@ export interface MemoryUsage {
   readonly total: number;
 }
 
+const newIdentity = identities('Device');
+
 /** One open of a device, with its own memory pool, limit and streams. */
 export class Device implements AsyncDisposable {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly info: DeviceInfo;
   readonly limits: DeviceLimits;
   readonly #session: Session;
@@ -322,6 +329,13 @@ export class Device implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  /** @internal */
+  [inspect.custom](_depth: number, options: InspectOptions): string {
+    const { id, name, computeCapability, totalMemory } = this.info;
+    const [memory, inUse] = [totalMemory, this.#runtime.pool.inUse].map(formatBytes);
+    return show(this, { id, name, computeCapability, memory, inUse }, options);
   }
 
   get [Symbol.toStringTag](): string {

@@ -1,15 +1,21 @@
-import { types } from 'node:util';
+import { type InspectOptions, inspect, types } from 'node:util';
+import { isPromise } from 'node:util/types';
 import { wrongType } from '../base/check.js';
 import { ignore, releaseNow, releaseWhenCollected } from '../base/cleanup.js';
 import { disposedError } from '../base/errors.js';
+import { identities, show } from '../base/handle.js';
 import { GraphPlan } from '../runtime/graph/plan.js';
 import { Recording } from '../runtime/graph/recording.js';
 import { allocateNow } from '../runtime/memory/new-buffer.js';
 import type { Session } from '../runtime/runtime.js';
 import { type On, resolveOn } from './stream.js';
 
+const newIdentity = identities('Graph');
+
 /** Recorded work that can be launched many times. It keeps its buffers and modules until it is disposed. */
 export class Graph implements Disposable {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #session: Session;
   readonly #plan: GraphPlan;
   #isDisposed = false;
@@ -40,6 +46,15 @@ export class Graph implements Disposable {
     this.dispose();
   }
 
+  /** @internal */
+  [inspect.custom](_depth: number, options: InspectOptions): string {
+    return show(
+      this,
+      { device: this.#session.runtime.backend.info.id, disposed: this.#isDisposed || undefined },
+      options,
+    );
+  }
+
   get [Symbol.toStringTag](): string {
     return 'Graph';
   }
@@ -57,7 +72,7 @@ export function capture(session: Session, record: () => void): Graph {
   runtime.scheduler.recording = recording;
   try {
     const result: unknown = record();
-    if (result instanceof Promise) {
+    if (isPromise(result)) {
       result.catch(ignore);
       throw recording.refusal ?? asyncError();
     }

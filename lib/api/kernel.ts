@@ -1,7 +1,9 @@
+import { type InspectOptions, inspect } from 'node:util';
 import { checkOptions, checkRecord, checkSignal, describe, unknownKey, wrongType } from '../base/check.js';
 import type { KernelAttributes } from '../base/description.js';
 import type { ArrayFor, DType, ScalarFor } from '../base/dtype.js';
 import { disposedError } from '../base/errors.js';
+import { identities, show } from '../base/handle.js';
 import type { ParameterType, Pointee, ValueType } from '../base/signature.js';
 import { fillCommand } from '../runtime/commands/command.js';
 import { rejecting } from '../runtime/graph/recording.js';
@@ -64,6 +66,7 @@ export type RunArgument<P> =
           ? never
           : { readonly [K in keyof P]: RunArgument<P[K]> });
 
+/** The types of a kernel's parameters, in order. */
 export type Signature = readonly ParameterType[];
 
 /** A signature that may spell out structs and vectors. */
@@ -92,6 +95,7 @@ function checkConfig(method: 'launch()' | 'run()', config: unknown): void {
     if (key === 'threads' || key === 'grid' || key === 'block' || key === 'stream' || key === 'sharedBytes')
       continue;
     if (key === 'cluster' || (key === 'signal' && method === 'run()')) continue;
+    checkRecord(`The first argument of ${method}, its launch config,`, config);
     throw unknownKey(method, key, method === 'run()' ? RUN_KEYS : LAUNCH_KEYS);
   }
 }
@@ -102,8 +106,12 @@ function notABuffer({ what, pointer }: ParameterBinding, value: unknown): TypeEr
   return new TypeError(`${what} must be ${expected}, but got ${describe(value)}; upload() it, or use run()`);
 }
 
+const newIdentity = identities('Kernel');
+
 /** A compiled kernel. Every call checks its arguments against the kernel's parameters. */
 export class Kernel<S extends ValueSignature = Signature> {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #home: KernelHome;
   readonly #launchable: Launchable;
   readonly #bindings: readonly ParameterBinding[];
@@ -197,6 +205,13 @@ export class Kernel<S extends ValueSignature = Signature> {
     });
   }
 
+  /** @internal */
+  [inspect.custom](_depth: number, options: InspectOptions): string {
+    const { runtime, code } = this.#home;
+    const [name, parameters, device] = [this.name, this.#declarations(), runtime.backend.info.id];
+    return show(this, { name, parameters, device, disposed: code.isDisposed || undefined }, options);
+  }
+
   get [Symbol.toStringTag](): string {
     return 'Kernel';
   }
@@ -264,11 +279,15 @@ export class Kernel<S extends ValueSignature = Signature> {
     if (array.range.byteLength > 0) takeArray(array);
   }
 
+  #declarations(): string[] {
+    return this.parameters.map(({ type, name }) => (name ? `${type} ${name}` : type));
+  }
+
   #refusal(given: number): Error {
     const { code, isLone } = this.#home;
     if (code.isDisposed) return disposedError(`${isLone ? 'The kernel' : 'The module of'} ${this.name}`);
     const { length } = this.#bindings;
-    const list = this.parameters.map(({ type, name }) => (name ? `${type} ${name}` : type)).join(', ');
+    const list = this.#declarations().join(', ');
     const count = `${length} argument${length === 1 ? '' : 's'}`;
     return new TypeError(`${this.name}(${list}) takes ${count} after the launch config, but got ${given}`);
   }

@@ -1,8 +1,10 @@
+import { type InspectOptions, inspect } from 'node:util';
 import type { BackendKernel, Program } from '../base/backend.js';
 import { checkDType, checkText, describe, listNames } from '../base/check.js';
 import { releaseNow, releaseWhenCollected } from '../base/cleanup.js';
 import { type DType, elementSize } from '../base/dtype.js';
 import { disposedError, OffloadError } from '../base/errors.js';
+import { identities, show } from '../base/handle.js';
 import type { FieldTypes } from '../base/signature.js';
 import type { Supervision } from '../runtime/commands/supervision.js';
 import type { Launchable } from '../runtime/launch/launch.js';
@@ -30,8 +32,12 @@ export interface ModuleParts {
   readonly turn: DeviceBuffer<'u8'>;
 }
 
+const newIdentity = identities('Module');
+
 /** Compiled code on a device. Its kernels and globals keep it alive. */
 export class Module implements Disposable {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #session: Session;
   readonly #loaded: LoadedProgram;
   /** Not part of `#loaded`, where a handler that refers to the module would keep it from collection. */
@@ -143,6 +149,15 @@ export class Module implements Disposable {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  /** @internal */
+  [inspect.custom](_depth: number, options: InspectOptions): string {
+    return show(
+      this,
+      { kernelNames: this.kernelNames, device: this.#session.runtime.backend.info.id },
+      options,
+    );
   }
 
   get [Symbol.toStringTag](): string {

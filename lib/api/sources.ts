@@ -6,6 +6,7 @@ import { isAnyArrayBuffer } from 'node:util/types';
 import type { Image } from '../base/backend.js';
 import { checkAttached, checkOptions, checkRecord, checkText, outOfRange, wrongType } from '../base/check.js';
 import { OffloadError } from '../base/errors.js';
+import { isUrl } from '../base/realm.js';
 import type { CompileRequest } from '../base/signature.js';
 import { checkImageSize, readingImage } from '../compile/image/contents.js';
 import { readRegularFile } from '../compile/regular-file.js';
@@ -34,7 +35,7 @@ const COMPILE_KEYS = ['defines', 'headers', 'includePaths', 'flags', 'kernels'];
 const FILE_HINT = "to name a file, pass a URL such as new URL('kernels.cu', import.meta.url)";
 
 export function checkPath(what: string, value: unknown): string {
-  if (value instanceof URL && value.protocol === 'file:') return fileURLToPath(value);
+  if (isUrl(value) && value.protocol === 'file:') return fileURLToPath(value);
   if (typeof value !== 'string' || value === '') throw wrongType(what, 'a path or a file: URL', value);
   return resolve(checkText(what, value));
 }
@@ -117,7 +118,7 @@ export async function compileRequest(
     kernels: listOf('kernels', options?.kernels, checkText),
   };
   const what = 'The source given to compile()';
-  if (source instanceof URL) {
+  if (isUrl(source)) {
     const { path, bytes } = await readUrl(what, source, checkSourceSize);
     return { ...settings, source: decodeSource(bytes, path), fileName: path, directory: dirname(path) };
   }
@@ -130,7 +131,7 @@ export async function compileRequest(
 
 export async function readImage(source: unknown, label: string): Promise<Image> {
   const what = 'An image given to load()';
-  if (source instanceof URL) {
+  if (isUrl(source)) {
     const { path, bytes } = await readUrl(what, source, (size, file) =>
       readingImage(file, () => checkImageSize(size)),
     );

@@ -1,7 +1,9 @@
+import { type InspectOptions, inspect } from 'node:util';
 import type { DriverEvent, DriverQueue } from '../base/backend.js';
 import { checkOptions, checkSignal, wrongType } from '../base/check.js';
 import { releaseNow, releaseWhenCollected } from '../base/cleanup.js';
 import { disposedError } from '../base/errors.js';
+import { identities, show } from '../base/handle.js';
 import { command } from '../runtime/commands/command.js';
 import { Failure } from '../runtime/failure.js';
 import { rejecting } from '../runtime/graph/recording.js';
@@ -62,8 +64,12 @@ export function foreignError(what: string, owner: Runtime, user: Runtime): TypeE
   return new TypeError(`${what} belongs to another device: ${which}`);
 }
 
+const newStreamIdentity = identities('Stream');
+
 /** A queue of work that runs in order, and alongside other streams. */
 export class Stream implements Disposable {
+  /** @internal */
+  readonly identity = newStreamIdentity();
   readonly #session: Session;
   readonly #queue: CommandQueue;
   #isDisposed = false;
@@ -162,6 +168,15 @@ export class Stream implements Disposable {
     this.dispose();
   }
 
+  /** @internal */
+  [inspect.custom](_depth: number, options: InspectOptions): string {
+    return show(
+      this,
+      { device: this.#session.runtime.backend.info.id, disposed: this.#isDisposed || undefined },
+      options,
+    );
+  }
+
   get [Symbol.toStringTag](): string {
     return 'Stream';
   }
@@ -172,8 +187,12 @@ export class Stream implements Disposable {
   }
 }
 
+const newEventIdentity = identities('Event');
+
 /** A point in a stream. */
 export class Event implements Disposable {
+  /** @internal */
+  readonly identity = newEventIdentity();
   readonly #session: Session;
   readonly #record: RecordEvent;
   /** Downloads reach their arrays after the device has passed them. */
@@ -239,6 +258,15 @@ export class Event implements Disposable {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  /** @internal */
+  [inspect.custom](_depth: number, options: InspectOptions): string {
+    return show(
+      this,
+      { device: this.#session.runtime.backend.info.id, disposed: this.#isDisposed || undefined },
+      options,
+    );
   }
 
   get [Symbol.toStringTag](): string {

@@ -1,7 +1,9 @@
+import { type InspectOptions, inspect } from 'node:util';
 import { checkDType, checkTypedArray, wrongType } from '../base/check.js';
 import { releaseNow, releaseWhenCollected } from '../base/cleanup.js';
-import { type ArrayTypes, type DType, dtypeOfArray, type TypedArray } from '../base/dtype.js';
+import { type DType, dtypeOfArray, type NewArrays, type TypedArray } from '../base/dtype.js';
 import { disposedError, OffloadError } from '../base/errors.js';
+import { identities, show } from '../base/handle.js';
 import type { HandleKind, TextureDType, TextureLimits } from '../base/texture.js';
 import { copyCommand } from '../runtime/commands/command.js';
 import { rejecting } from '../runtime/graph/recording.js';
@@ -23,11 +25,15 @@ import {
 
 const TEXTURE_KEYS = [...FORMAT_KEYS, 'dtype', ...WAIT_KEYS];
 
+const newIdentity = identities('Texture');
+
 /**
  * Texels in device memory, for a kernel's `cudaTextureObject_t` or `cudaSurfaceObject_t`. Work on it is ordered as
  * work on a buffer is.
  */
 export class Texture<T extends TextureDType = TextureDType> implements Disposable {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #session: Session;
   readonly #allocation: TextureAllocation;
   readonly #limits: TextureLimits;
@@ -94,7 +100,7 @@ export class Texture<T extends TextureDType = TextureDType> implements Disposabl
 
   /** Copies the elements into `into`, which has as many, or into a new array. */
   read<A extends CopiedArray<T>>(options: { into: A } & Wait): Promise<A>;
-  read(options?: { into?: undefined } & Wait): Promise<ArrayTypes[T]>;
+  read(options?: { into?: undefined } & Wait): Promise<NewArrays[T]>;
   read(options?: { into?: TypedArray | undefined } & Wait): Promise<TypedArray> {
     return rejecting(() => {
       this.#checkCopy('The array given to read()', options?.into);
@@ -109,6 +115,17 @@ export class Texture<T extends TextureDType = TextureDType> implements Disposabl
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  /** @internal */
+  [inspect.custom](_depth: number, options: InspectOptions): string {
+    const { dtype, size, channels } = this;
+    const disposed = this.#allocation.isDisposed || undefined;
+    return show(
+      this,
+      { dtype, size, channels, device: this.#session.runtime.backend.info.id, disposed },
+      options,
+    );
   }
 
   get [Symbol.toStringTag](): string {

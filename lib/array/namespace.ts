@@ -1,5 +1,6 @@
 // Makes each definition a function of a device's namespace and, if its first parameter is one array, a method.
 
+import { isPromise } from 'node:util/types';
 import type { Device } from '../api/device.js';
 import { wrongType } from '../base/check.js';
 import { rejecting } from '../runtime/graph/recording.js';
@@ -80,7 +81,7 @@ const CONSTANTS = { e: Math.E, inf: Infinity, nan: NaN, newaxis: null, pi: Math.
 function wrap(home: Home, result: Result | Promise<Result>): unknown {
   if (result instanceof Node) return NDArray.of(home, result);
   if (Array.isArray(result)) return NDArray.ofEach(home, result);
-  if (result instanceof Promise) return result.then((nodes) => wrap(home, nodes));
+  if (isPromise(result)) return result.then((nodes) => wrap(home, nodes));
   const arrays = NDArray.ofEach(home, Object.values(result));
   return Object.fromEntries(Object.keys(result).map((name, index) => [name, arrays[index]]));
 }

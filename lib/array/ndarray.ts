@@ -8,6 +8,7 @@ import type { Device } from '../api/device.js';
 import type { Wait } from '../api/stream.js';
 import type { TypedArray } from '../base/dtype.js';
 import { disposedError, OffloadError } from '../base/errors.js';
+import { identities } from '../base/handle.js';
 import { rejecting } from '../runtime/graph/recording.js';
 import { type ArrayDType, storedTypeOf } from './elements/dtypes.js';
 import type { Engine } from './engine/engine.js';
@@ -23,7 +24,10 @@ export interface Home {
   readonly np: object;
 }
 
+const newIdentity = identities('NDArray');
+
 export class NDArray {
+  readonly identity = newIdentity();
   readonly #home: Home;
   readonly #node: Node;
   readonly #membership: Membership | undefined;
@@ -31,6 +35,7 @@ export class NDArray {
   #shape: Shape | undefined;
 
   private constructor(home: Home, node: Node) {
+    if (!home?.engine) throw new TypeError('NDArray is only for instanceof; use np.asarray() or np.zeros()');
     this.#home = home;
     this.#node = node.retain();
     this.#membership = joinScope(this, node);

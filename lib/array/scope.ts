@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { isMap, isSet } from 'node:util/types';
 import { MarkedRequest } from '../runtime/memory/requests.js';
 import type { Node } from './graph/node.js';
 
@@ -129,8 +130,8 @@ function objectsIn(result: unknown): Set<object> {
   note(result);
   // A set's iterator also visits what is added on the way, so depth and cycles need no care.
   for (const object of found) {
-    if (object instanceof Map) for (const key of object.keys()) note(key);
-    if (Array.isArray(object) || object instanceof Map || object instanceof Set) object.forEach(note);
+    if (isMap(object)) for (const key of object.keys()) note(key);
+    if (Array.isArray(object) || isMap(object) || isSet(object)) object.forEach(note);
     else
       for (const key of Reflect.ownKeys(object)) note(Reflect.getOwnPropertyDescriptor(object, key)?.value);
   }

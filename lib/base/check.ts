@@ -1,6 +1,8 @@
 // Misuse has one shape: what was being given, what it takes, and what it got.
 
+import { isPromise } from 'node:util/types';
 import { ARRAY_CLASSES, DTYPES, type DType, dtypeOfArray, isDType, type TypedArray } from './dtype.js';
+import { tagOf } from './realm.js';
 import { byteLengthOfArray } from './view.js';
 
 const LONGEST_QUOTE = 60;
@@ -17,8 +19,8 @@ export function describe(value: unknown): string {
     case 'object':
       if (value === null) return 'null';
       if (Array.isArray(value)) return `an array of length ${value.length}`;
-      if (value instanceof Promise) return 'a Promise (is an await missing?)';
-      return withArticle(Object.prototype.toString.call(value).slice('[object '.length, -1));
+      if (isPromise(value)) return 'a Promise (is an await missing?)';
+      return withArticle(tagOf(value));
     default:
       return String(value);
   }
@@ -79,7 +81,7 @@ export function checkDType(value: unknown): DType {
 
 /** Refuses anything but a plain record, so that a stream or a Map is not read as empty options. */
 export function checkRecord(what: string, value: unknown): asserts value is Record<string, unknown> {
-  if (Object.prototype.toString.call(value) !== '[object Object]') throw wrongType(what, 'an object', value);
+  if (tagOf(value) !== 'Object') throw wrongType(what, 'an object', value);
 }
 
 export function unknownKey(what: string, key: string, known: readonly string[]): TypeError {
@@ -93,7 +95,7 @@ export function checkOptions(what: string, options: unknown, known: readonly str
 }
 
 export function checkSignal(signal: unknown): AbortSignal | undefined {
-  if (signal === undefined || signal instanceof AbortSignal) return signal;
+  if (signal === undefined || tagOf(signal) === 'AbortSignal') return signal as AbortSignal | undefined;
   throw wrongType('signal', 'an AbortSignal', signal);
 }
 

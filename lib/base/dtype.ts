@@ -14,6 +14,22 @@ export interface ArrayTypes {
   f64: Float64Array;
 }
 
+/** What `read` makes: arrays over an `ArrayBuffer` of their own, which `fetch`, `Blob` and `postMessage` take. */
+export interface NewArrays {
+  i8: Int8Array<ArrayBuffer>;
+  u8: Uint8Array<ArrayBuffer>;
+  i16: Int16Array<ArrayBuffer>;
+  u16: Uint16Array<ArrayBuffer>;
+  i32: Int32Array<ArrayBuffer>;
+  u32: Uint32Array<ArrayBuffer>;
+  i64: BigInt64Array<ArrayBuffer>;
+  u64: BigUint64Array<ArrayBuffer>;
+  f16: Uint16Array<ArrayBuffer>;
+  bf16: Uint16Array<ArrayBuffer>;
+  f32: Float32Array<ArrayBuffer>;
+  f64: Float64Array<ArrayBuffer>;
+}
+
 /** An element type. */
 export type DType = keyof ArrayTypes;
 
@@ -25,7 +41,9 @@ export interface Float16ArrayLike extends ArrayBufferView {
 
 /** The typed arrays that an element type accepts. */
 export type ArrayFor<T extends DType> =
-  ArrayTypes[T] | (T extends 'u8' ? Uint8ClampedArray : T extends 'f16' ? Float16ArrayLike : never);
+  | ArrayTypes[T]
+  | NewArrays[T]
+  | (T extends 'u8' ? Uint8ClampedArray : T extends 'f16' ? Float16ArrayLike : never);
 
 export type TypedArray = ArrayFor<DType>;
 

@@ -72,11 +72,11 @@ function reportFailure(error: Error): void {
   if (isUsage) console.error(`See "gpu-offload ${command ? `${name} ` : ''}--help".`);
 }
 
-try {
+async function main(): Promise<void> {
   const { data, text, warnings = [], hasFailed } = await run();
   if (!asJson) for (const warning of warnings) console.error(warning);
   console.log(asJson ? JSON.stringify(data, null, 2) : text);
   if (hasFailed) process.exitCode = EXIT_FAILURE;
-} catch (error) {
-  reportFailure(error as Error);
 }
+
+main().catch(reportFailure);

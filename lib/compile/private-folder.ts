@@ -6,6 +6,7 @@ import { isAbsolute, join, sep } from 'node:path';
 import { ignore } from '../base/cleanup.js';
 import { temporaryFolder } from '../base/environment.js';
 import { OffloadError } from '../base/errors.js';
+import { isError } from '../base/realm.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
 import { openFiles } from './regular-file.js';
 
@@ -106,7 +107,7 @@ async function workInNewFolder<T>(work: (folder: string) => Promise<T>, unfit: R
     folder = await makePrivateFolder(unfit);
     return await work(folder);
   } catch (cause) {
-    if (!(cause instanceof Error && 'syscall' in cause)) throw cause;
+    if (!(isError(cause) && 'syscall' in cause)) throw cause;
     const message = `Cannot write the compiler's files (${cause.message}). Set TMPDIR to a writable folder with room.`;
     throw new OffloadError('COMPILE_FAILED', message, { cause });
   } finally {

@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks';
 import { clearImmediate, clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { describe } from '../base/check.js';
 import { OffloadError } from '../base/errors.js';
+import { isError } from '../base/realm.js';
 import { type Mailbox, SLOTS } from './mailbox.js';
 import { Request } from './request.js';
 
@@ -139,7 +140,7 @@ export class Dispatcher {
   }
 
   #fail(request: Request | undefined, cause: unknown): void {
-    const reason = cause instanceof Error ? cause.message : `its handler threw ${describe(cause)}`;
+    const reason = isError(cause) ? cause.message : `its handler threw ${describe(cause)}`;
     this.stop(this.#error(request, reason, cause));
   }
 

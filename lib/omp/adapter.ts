@@ -1,6 +1,7 @@
 // Gives a compiler's kernel the parameters that its caller thinks in. Those are checked and placed as any
 // kernel's are, and each launch is then lowered to some stores and a launch of the compiler's own.
 
+import { isDataView } from 'node:util/types';
 import { Kernel } from '../api/kernel.js';
 import type { ModuleParts } from '../api/module.js';
 import type { BackendKernel, Span } from '../base/backend.js';
@@ -56,7 +57,7 @@ function lower(kernel: BackendKernel, plan: CallPlan, given: LaunchPacket): Acti
   const stores = plan.stores.map(({ into, offset, word }): Action => {
     const target = wordAt(given.pointers[into] as Span, offset);
     const value = resolve(word, given);
-    return value instanceof DataView
+    return isDataView(value)
       ? { kind: 'fill', target, pattern: value }
       : { kind: 'store address', target, pointee: value };
   });
@@ -64,8 +65,7 @@ function lower(kernel: BackendKernel, plan: CallPlan, given: LaunchPacket): Acti
   packet.header.set(given.header.subarray(GRID, SHARED_BYTES + 1), GRID);
   for (const [index, { offset, size }] of kernel.layout.parameters.entries()) {
     const value = resolve(plan.parameters[index] as Word, given);
-    if (value instanceof DataView)
-      packet.bytes.set(new Uint8Array(value.buffer, 0, size), HEADER_BYTES + offset);
+    if (isDataView(value)) packet.bytes.set(new Uint8Array(value.buffer, 0, size), HEADER_BYTES + offset);
     else packet.pointers[index] = value;
   }
   return [...stores, { kind: 'launch', kernel, packet }];

@@ -1,6 +1,7 @@
 import { writeSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { OffloadError } from '../base/errors.js';
+import { isError } from '../base/realm.js';
 
 const STDERR = 2;
 const WARNING_CODE = 'GPU_OFFLOAD_UNOBSERVED_FAILURE';
@@ -62,7 +63,7 @@ export class Failure {
   get kind(): unknown {
     const { error } = this;
     if (error instanceof OffloadError) return `${error.code} ${error.call} ${error.status}`;
-    return error instanceof Error ? `${error.name} ${error.message}` : error;
+    return isError(error) ? `${error.name} ${error.message}` : error;
   }
 
   observe(): void {
@@ -91,7 +92,7 @@ export class Failure {
       failure.#hasWarned = true;
       if (byKind.has(failure.kind)) continue;
       const { error } = failure;
-      const text = error instanceof Error ? `${error.name}: ${error.message}` : inspect(error);
+      const text = isError(error) ? `${error.name}: ${error.message}` : inspect(error);
       const code = error instanceof OffloadError ? ` (${error.code})` : '';
       byKind.set(failure.kind, `Work that nothing awaited has failed${code}. ${text}`);
     }

@@ -1,5 +1,6 @@
 // The mock driver's calls. Each returns nothing for success, and throws a Refusal otherwise.
 
+import { isPromise } from 'node:util/types';
 import type { ContextCalls, DeviceCalls, Out } from '../addon/cuda.js';
 import { MAX_SHARED_BYTES, type MockDevice } from './mock-device.js';
 import { MockStream } from './mock-engine.js';
@@ -318,7 +319,7 @@ export function contextCalls(
       const run = (first = 0): unknown => {
         for (let index = first; index < nodes.length; index++) {
           const result = nodes[index]?.run?.();
-          if (result instanceof Promise) return result.then(() => run(index + 1));
+          if (isPromise(result)) return result.then(() => run(index + 1));
         }
         return undefined;
       };

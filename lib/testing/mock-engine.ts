@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers';
+import { isPromise } from 'node:util/types';
 import { Fifo } from '../base/fifo.js';
 import { Refusal, STATUS } from './mock-status.js';
 
@@ -128,7 +129,7 @@ export class MockEngine {
     try {
       work.state = 'running';
       const result = work.run?.();
-      if (result instanceof Promise) result.then(finish, crash).then(() => this.#schedule());
+      if (isPromise(result)) result.then(finish, crash).then(() => this.#schedule());
       else finish();
     } catch (error) {
       crash(error);

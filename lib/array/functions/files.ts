@@ -3,6 +3,7 @@
 import { fileURLToPath } from 'node:url';
 import { isAnyArrayBuffer } from 'node:util/types';
 import { checkAttached, checkRecord, checkSignal, describe, wrongType } from '../../base/check.js';
+import { isUrl } from '../../base/realm.js';
 import { loadArray, loadTensors } from '../files/load.js';
 import { saveArray, saveTensors } from '../files/save.js';
 import type { Node } from '../graph/node.js';
@@ -12,8 +13,8 @@ import type { Call } from './call.js';
 const FILE_URL = 'a file: URL, such as pathToFileURL(path)';
 
 function pathOf(call: Call, file: unknown, expected = FILE_URL): string {
-  if (file instanceof URL && file.protocol === 'file:') return fileURLToPath(file);
-  throw wrongType(call.what('file'), expected, file instanceof URL ? file.href : file);
+  if (isUrl(file) && file.protocol === 'file:') return fileURLToPath(file);
+  throw wrongType(call.what('file'), expected, isUrl(file) ? file.href : file);
 }
 
 function pathOrBytes(call: Call, source: unknown): string | Uint8Array {

@@ -7,6 +7,7 @@ import type { DeviceBuffer } from '../../api/buffer.js';
 import type { Wait } from '../../api/stream.js';
 import type { DType, DTypeOf, TypedArray } from '../../base/dtype.js';
 import type { ArrayDType } from '../elements/dtypes.js';
+import { NDArray as Implementation } from '../ndarray.js';
 import type { CountingFunctions, Repeating } from './counting.js';
 import type { Decompositions } from './decompositions.js';
 import type { Fft } from './fft.js';
@@ -534,6 +535,9 @@ interface Differencing<T extends ArrayDType> extends AlongAxis {
   /** What goes after it. */
   readonly append?: NDArray<T> | Scalar | undefined;
 }
+
+/** For `value instanceof NDArray`. */
+export const NDArray = Implementation as unknown as (abstract new () => NDArray) & { prototype: NDArray };
 
 // API Extractor would confuse a type parameter called `T` with the property.
 /** An array on a device. It is a value: nothing changes it, and it is computed only once something needs it. */

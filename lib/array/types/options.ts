@@ -1,6 +1,6 @@
 // The plain data that the array functions take and give.
 
-import type { ArrayTypes } from '../../base/dtype.js';
+import type { NewArrays } from '../../base/dtype.js';
 import type { ArrayDType, ComplexDType } from '../elements/dtypes.js';
 import type { FloatDType, IntegerDType } from './promotion.js';
 
@@ -82,12 +82,12 @@ export interface IntegerInfo {
 }
 
 /** What `read` gives for each element type. Complex numbers are pairs of real and imaginary parts. */
-export interface ReadTypes extends Omit<ArrayTypes, 'f16' | 'bf16'> {
-  f16: Float32Array;
-  bf16: Float32Array;
-  bool: Uint8Array;
-  c64: Float32Array;
-  c128: Float64Array;
+export interface ReadTypes extends Omit<NewArrays, 'f16' | 'bf16'> {
+  f16: Float32Array<ArrayBuffer>;
+  bf16: Float32Array<ArrayBuffer>;
+  bool: Uint8Array<ArrayBuffer>;
+  c64: Float32Array<ArrayBuffer>;
+  c128: Float64Array<ArrayBuffer>;
 }
 
 /** What memory holds for an element type. */

@@ -1,5 +1,6 @@
 // `Math`, `Number`, `BigInt` and the other global names of the language, and the functions that `Math` lacks.
 
+import { isSameBuiltin } from '../../base/realm.js';
 import { constant } from '../ir/builder.js';
 import { isFloat, type Operator, type Value } from '../ir/kernel.js';
 import {
@@ -296,7 +297,7 @@ export function builtinFor(context: Context, value: unknown): Operand | undefine
     [Number, NUMBER, 'Number.'],
     [BigInt, BIGINT, 'BigInt.'],
   ] as const) {
-    const key = Object.keys(members).find((each) => Reflect.get(owner, each) === value);
+    const key = Object.keys(members).find((each) => isSameBuiltin(Reflect.get(owner, each), value));
     if (key) return operandOf(context, prefix + key, members[key] as Builtin);
   }
   return undefined;

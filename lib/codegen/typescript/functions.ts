@@ -2,6 +2,7 @@
 
 import type * as acorn from 'acorn';
 import { describe } from '../../base/check.js';
+import { isPlainObject, isSameBuiltin } from '../../base/realm.js';
 import { builtinFor, globalNamed } from './builtins.js';
 import type { Context } from './context.js';
 import type { Listed } from './dependencies.js';
@@ -115,7 +116,7 @@ export class FunctionLowering implements Lowering {
     const [root] = path as [string];
     const global = globalNamed(this.context, root);
     const shadow = global && uses.closureOf(fn).find([root]);
-    if (global && (!shadow || Object.is(shadow.value, Reflect.get(globalThis, root)))) return [global, 1];
+    if (global && (!shadow || isSameBuiltin(Reflect.get(globalThis, root), shadow.value))) return [global, 1];
     const found = uses.find(fn, path);
     if (found) return [this.#operandOf(found[0]), found[1]];
     if (root === 'console')
@@ -160,8 +161,7 @@ export class FunctionLowering implements Lowering {
       return compound('tuple', Array.from(value.keys(), String));
     }
     // An index may choose among a tuple's objects, so all of each is read. Of another, only what is used is.
-    if (isShallow && isElement && Object.getPrototypeOf(value) === Object.prototype)
-      return compound('object', Object.keys(value));
+    if (isShallow && isElement && isPlainObject(value)) return compound('object', Object.keys(value));
     if (/^\[object (Object|Module)\]$/.test(Object.prototype.toString.call(value)))
       return { kind: 'entity', id, name: `the object ${name}`, member: (key) => part(key) };
     throw context.refusal(

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import { isPromise } from 'node:util/types';
 import type { Backend, DriverEvent, DriverQueue } from '../../base/backend.js';
 import { type Command, command, type Launch, retained } from '../commands/command.js';
 import { type Operation, perform } from '../commands/operation.js';
@@ -466,7 +467,7 @@ export class CommandQueue implements ScheduledQueue, SubmittingQueue, Follower, 
       scheduler.queuesWithDrivers.add(this);
     };
     const taken = this.backend.takeQueue();
-    if (!(taken instanceof Promise)) {
+    if (!isPromise(taken)) {
       adopt(taken);
       return;
     }

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 const nativeCode = () => process.report.getReport().sharedObjects;
 
 const before = nativeCode();
-const { listDevices, OffloadError } = await import('gpu-offload');
+const { DeviceBuffer, listDevices, OffloadError } = await import('gpu-offload');
 const { arrays } = await import('gpu-offload/array');
 const { loadImage } = await import('gpu-offload/omp');
 const { MockMachine } = await import('gpu-offload/testing');
@@ -17,6 +17,7 @@ await assert.rejects(
   (error) => error instanceof OffloadError && error.code === 'INVALID_IMAGE',
 );
 assert.deepEqual(await arrays(gpu).asarray([1, 2]).toArray(), [1, 2]);
+assert.ok(gpu.alloc('u8', 1) instanceof DeviceBuffer && !(gpu instanceof DeviceBuffer));
 await gpu.close();
 assert.deepEqual(nativeCode(), before);
 
@@ -26,11 +27,10 @@ assert.ok(nativeCode().some((file) => file.endsWith('gpu_offload.node')));
 await assert.rejects(import('gpu-offload/dist/joined/index.js'), { code: 'ERR_PACKAGE_PATH_NOT_EXPORTED' });
 
 // No file that the main entry point can load has the array code.
-const loadable = new Set([import.meta.resolve('gpu-offload')]);
+const loadable = new Set([new URL('index.cjs', import.meta.resolve('gpu-offload')).href]);
 for (const url of loadable) {
   const code = readFileSync(new URL(url), 'utf8');
   assert.ok(!code.includes('slidingWindow'), url);
-  for (const [, path] of code.matchAll(/(?:from |import ?\(?)"(\.\/[^"]+)"/g))
-    loadable.add(new URL(path, url).href);
+  for (const [, path] of code.matchAll(/require\("(\.\/[^"]+)"/g)) loadable.add(new URL(path, url).href);
 }
 assert.ok(loadable.size > 1);

@@ -1,0 +1,82 @@
+// What Node's and test runners' tools make of the library's objects.
+
+import { inspect, isDeepStrictEqual } from 'node:util';
+import { DeviceBuffer } from 'gpu-offload';
+import { arrays, NDArray } from 'gpu-offload/array';
+import { MockMachine } from 'gpu-offload/testing';
+import { expect, it, onTestFinished } from 'vitest';
+
+async function makeEach() {
+  const gpu = await new MockMachine({ devices: [{ name: 'Small', totalMemory: 2 ** 30 }] }).openDevice();
+  onTestFinished(() => gpu.close());
+  const module = await gpu.compile('__global__ void scale(float a, float* x) {}');
+  const stream = gpu.stream();
+  return {
+    gpu,
+    module,
+    stream,
+    kernel: module.kernel('scale'),
+    event: stream.record(),
+    buffer: gpu.alloc('f32', 256),
+    array: arrays(gpu).zeros([2, 3]),
+    texture: await gpu.texture(new Float32Array(4), { size: [2, 2] }),
+    graph: gpu.capture(() => {}),
+  };
+}
+
+const shown = (value) => inspect(value, { breakLength: Infinity });
+
+it('console.log shows their facts', async () => {
+  const { gpu, module, kernel, buffer, texture, stream } = await makeEach();
+  expect(shown(buffer)).toBe("DeviceBuffer { dtype: 'f32', length: 256, device: 'cuda:0' }");
+  expect(shown(kernel)).toBe("Kernel { name: 'scale', parameters: [ 'f32 a', 'f32* x' ], device: 'cuda:0' }");
+  expect(shown(module)).toBe("Module { kernelNames: [ 'scale' ], device: 'cuda:0' }");
+  expect(shown(texture)).toBe("Texture { dtype: 'f32', size: [ 2, 2 ], channels: 1, device: 'cuda:0' }");
+  expect(shown(stream)).toBe("Stream { device: 'cuda:0' }");
+  expect(shown(gpu)).toMatch(
+    /^Device { id: 'cuda:0', name: 'Small', .*memory: '1 GiB', inUse: '[\d.]+ KiB' }$/,
+  );
+});
+
+it('console.log works after they are disposed of, and after the device closes', async () => {
+  const each = await makeEach();
+  each.buffer.dispose();
+  expect(shown(each.buffer)).toContain('disposed: true');
+  await each.gpu.close();
+  for (const handle of Object.values(each)) expect(shown([handle])).toContain(handle[Symbol.toStringTag]);
+});
+
+it('two that are alike are not equal', async () => {
+  const [first, second] = [await makeEach(), await makeEach()];
+  for (const [name, handle] of Object.entries(first)) {
+    expect({ handle }).toEqual({ handle });
+    expect({ handle }).not.toEqual({ handle: second[name] });
+    expect(isDeepStrictEqual(handle, second[name])).toBe(false);
+  }
+});
+
+it('none can be posted or cloned, and for memory the error names share()', async () => {
+  const each = await makeEach();
+  const { port1 } = new MessageChannel();
+  onTestFinished(() => port1.close());
+  for (const handle of Object.values(each))
+    expect(() => structuredClone({ handle })).toThrow(
+      `This ${handle[Symbol.toStringTag]} cannot go to another`,
+    );
+  for (const memory of [each.buffer, each.buffer.subarray(1), each.array])
+    expect(() => port1.postMessage([memory])).toThrow('share()');
+});
+
+it('instanceof knows buffers and arrays', async () => {
+  const each = await makeEach();
+  const instancesOf = (kind) => Object.keys(each).filter((name) => each[name] instanceof kind);
+  expect([instancesOf(DeviceBuffer), instancesOf(NDArray)]).toEqual([['buffer'], ['array']]);
+  expect(() => new NDArray()).toThrow('np.asarray()');
+});
+
+it('a buffer in place of a launch config is named', async () => {
+  const { kernel, buffer } = await makeEach();
+  expect(() => kernel.launch(buffer, 1)).toThrow(
+    'its launch config, must be an object, but got a DeviceBuffer',
+  );
+});
