@@ -4,8 +4,8 @@ import type { Device } from './api/device.js';
 import type { OpenOptions } from './api/machine.js';
 import type { DeviceInfo } from './base/description.js';
 
-export type { ManagedBuffer, PinnedArray } from './api/allocate.js';
-export { type CopiedArray, DeviceBuffer } from './api/buffer.js';
+export type { ManagedBuffer, PinnedArray, Shareable } from './api/allocate.js';
+export { type CopiedArray, DeviceBuffer, type ShareOptions } from './api/buffer.js';
 export type { Bundle, BundleContents } from './api/bundle.js';
 export type { Device, MemoryUsage } from './api/device.js';
 export type { Elementwise, ElementwiseSpec } from './api/elementwise.js';
@@ -54,6 +54,7 @@ export { type ErrorCode, OffloadError } from './base/errors.js';
 export type { FieldTypes, ParameterType, ValueType } from './base/signature.js';
 export type { AddressMode, TextureDType } from './base/texture.js';
 export type { KernelParameter } from './runtime/launch/parameters.js';
+export type { ShareToken } from './runtime/sharing/token.js';
 export type { KernelSummary, TraceSummary } from './trace/history.js';
 
 /** Most of the library lies behind this import, so that importing the package stays quick. */

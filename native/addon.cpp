@@ -4,6 +4,7 @@
 #include "host/exports.h"
 #include "libraries/exports.h"
 #include "opencl/exports.h"
+#include "sharing/exports.h"
 #include "support/exports.h"
 #include "support/mailbox.h"
 
@@ -17,6 +18,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["opencl"] = offload::opencl::ExportOpenCl(env);
   exports["host"] = offload::host::ExportHost(env);
   exports["vendorLibraries"] = offload::ExportLibraries(env);
+  exports["sharing"] = offload::sharing::ExportSharing(env);
   return exports;
 }
 

@@ -156,6 +156,23 @@ export interface TextureCalls {
   ): Status;
 }
 
+/** Each also makes the calls that go with the one that it is named after. All can run in the background. */
+export interface SharedMemoryCalls {
+  cuMemGetAllocationGranularity(context: number, device: number, out: Out): Status;
+  /** Gives an exported descriptor, which alone holds the memory. `SharingCalls` closes it. */
+  cuMemCreate(context: number, device: number, bytes: number, out: Out): Status;
+  /** Imports the descriptor, and gives a new address that the device can reach. */
+  cuMemMap(
+    context: number,
+    device: number,
+    descriptor: number,
+    bytes: number,
+    isWritable: number,
+    out: Out,
+  ): Status;
+  cuMemUnmap(context: number, address: number, bytes: number): Status;
+}
+
 export interface JitResult {
   readonly status: Status;
   /** The last call made. */
@@ -196,7 +213,9 @@ type InBackground<Calls> = {
 };
 
 export interface BackgroundCalls
-  extends InBackground<DeviceCalls & ContextCalls & Omit<TextureCalls, 'cuMemcpy3DAsync'>> {
+  extends InBackground<
+    DeviceCalls & ContextCalls & SharedMemoryCalls & Omit<TextureCalls, 'cuMemcpy3DAsync'>
+  > {
   cuModuleLoadDataEx(context: number, image: Uint8Array): Promise<JitResult & { module: number }>;
   /** Makes an executable graph in which each node follows the one before. `call` is the last call made. */
   buildGraph(
@@ -232,7 +251,11 @@ export const nodeRecordBytes = (packetBytes: number): number =>
   NODE_HEADER_BYTES + Math.ceil(packetBytes / 8) * 8;
 
 /** The cu* calls. One that this driver lacks answers CUDA_ERROR_NOT_SUPPORTED. */
-export interface CudaCalls extends DeviceCalls, ContextCalls, Pick<TextureCalls, 'cuMemcpy3DAsync'> {
+export interface CudaCalls
+  extends DeviceCalls,
+    ContextCalls,
+    SharedMemoryCalls,
+    Pick<TextureCalls, 'cuMemcpy3DAsync'> {
   /** The first library that opens serves the whole process. `error` is empty on success. */
   open(file: string): Promise<{ path: string; error: string }>;
   readonly background: BackgroundCalls;

@@ -60,6 +60,8 @@ export interface HostCalls {
   /** The device is quiet. */
   close(device: HostDevice): Promise<void>;
   allocate(device: HostDevice, bytes: number): number;
+  /** It is freed as other blocks are. */
+  mapShared(device: HostDevice, descriptor: number, bytes: number, isWritable: boolean): number;
   free(device: HostDevice, address: number): void;
   freeInBackground(device: HostDevice, address: number): Promise<void>;
   load(device: HostDevice, library: Uint8Array): Promise<number>;

@@ -8,6 +8,7 @@ import type { HostCalls } from './host.js';
 import type { LibraryCalls } from './libraries.js';
 import type { NvrtcCalls } from './nvrtc.js';
 import type { OpenClCalls } from './opencl.js';
+import type { HostSharingCalls } from './sharing.js';
 import type { SupportCalls } from './support.js';
 
 export interface Addon {
@@ -17,6 +18,7 @@ export interface Addon {
   readonly opencl: OpenClCalls;
   readonly host: HostCalls;
   readonly vendorLibraries: LibraryCalls;
+  readonly sharing: HostSharingCalls;
 }
 
 let loaded: Addon | undefined;

@@ -2,7 +2,9 @@ import { type InspectOptions, inspect } from 'node:util';
 import {
   checkAttached,
   checkDType,
+  checkFlag,
   checkInteger,
+  checkOptions,
   describeArrayFor,
   outOfRange,
   wrongType,
@@ -29,6 +31,8 @@ import { PooledAllocation, type Region } from '../runtime/memory/allocation.js';
 import { deviceBytesOf, type HostRange, hostRangeOf } from '../runtime/memory/host-range.js';
 import { Job } from '../runtime/queue/job.js';
 import type { Runtime, Session } from '../runtime/runtime.js';
+import { share } from '../runtime/sharing/share.js';
+import type { ShareToken } from '../runtime/sharing/token.js';
 import { arrayToFill, populateNewArray, warmNewArray } from '../runtime/transfer/new-array.js';
 import { copyBetweenDevices } from '../runtime/transfer/peer-copy.js';
 import { enqueueDownload, enqueueUpload } from '../runtime/transfer/transfer.js';
@@ -46,6 +50,16 @@ export function copiedRange(runtime: Runtime, what: string, array: unknown, dtyp
   checkAttached(what, array as TypedArray);
   const range = hostRangeOf(array as TypedArray, what, runtime.backend);
   return isConverted ? { ...range, halfType: dtype } : range;
+}
+
+export interface ShareOptions {
+  /** Lets those who attach it write it too. */
+  writable?: boolean | undefined;
+}
+
+export function isSharedAsWritable(options: ShareOptions | undefined): boolean {
+  checkOptions('share()', options, ['writable']);
+  return checkFlag('writable', options?.writable);
 }
 
 const READ_KEYS = ['into', ...WAIT_KEYS];
@@ -167,7 +181,7 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
       const { runtime } = this.#session;
       const { queue, signal } = resolveWait(runtime, 'write()', options);
       const source = this.#matchingRange('The array given to write()', array);
-      const region = this.#usableRegion();
+      const region = this.#usableRegion().checkWritable('The buffer');
       return Job.start(queue, signal, (job) => {
         enqueueUpload(job, region, source);
         job.seal();
@@ -188,6 +202,7 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
       const array = isNew ? arrayToFill(this.#dtype, this.length) : into;
       const target = this.#matchingRange('The array given to read()', array);
       const mirror = isNew ? undefined : runtime.mappings.mirrorOf(target);
+      mirror?.checkWritable('The buffer that the array given to read() is mapped to');
       return Job.start(queue, signal, (job) => {
         job.result = array;
         if (isNew) populateNewArray(job, target);
@@ -210,7 +225,7 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
     const placer = Stream.belongsTo(options?.stream, runtime) ? runtime : receiver;
     const queue = resolveOn(placer, 'copyTo()', options);
     const from = this.#usableRegion();
-    const to = DeviceBuffer.regionOf(target, receiver, this.#dtype, what);
+    const to = DeviceBuffer.regionOf(target, receiver, this.#dtype, what).checkWritable(what);
     if (to.byteLength !== from.byteLength) throw this.#wrongLength(what, target.length);
     if (to.overlaps(from)) throw new RangeError(`${what} overlaps its source`);
     if (receiver !== runtime) for (const side of [runtime, receiver]) side.checkUsable();
@@ -231,9 +246,26 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
     const queue = resolveOn(runtime, 'fill()', options);
     const pattern = new DataView(new ArrayBuffer(elementSize(this.#dtype)));
     SCALAR_WRITERS[this.#dtype](pattern, 0, value, `The value to fill ${this.#dtype} with`);
-    const region = this.#usableRegion();
+    const region = this.#usableRegion().checkWritable('The buffer');
     runtime.checkAlive();
     if (region.byteLength > 0) queue.enqueue(fillCommand(region, pattern));
+  }
+
+  /**
+   * A token for `attach`, once the work so far on the buffer has ended. The buffer was made `shareable`, or is
+   * attached. The token is good for as long as anyone holds the memory.
+   */
+  share(options?: ShareOptions): Promise<ShareToken<T>> {
+    return rejecting(() => {
+      const { runtime } = this.#session;
+      const writable = isSharedAsWritable(options);
+      runtime.checkOpen();
+      const region = this.#usableRegion();
+      if (!region.allocation.own)
+        throw new TypeError('Only a buffer that was made with { shareable: true } can be shared');
+      if (writable) region.checkWritable('The buffer');
+      return share(runtime, region, { dtype: this.#dtype, writable });
+    });
   }
 
   /** Safe while work is using it. Disposing of a view leaves its parent and other views usable. */

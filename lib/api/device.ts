@@ -12,6 +12,7 @@ import type { NamedTypes, NoNames } from '../codegen/spec.js';
 import { Failure } from '../runtime/failure.js';
 import { rejecting } from '../runtime/graph/recording.js';
 import { Runtime, type Session } from '../runtime/runtime.js';
+import type { ShareToken } from '../runtime/sharing/token.js';
 import { Instruments } from '../trace/instruments.js';
 import { logIfAsked } from '../trace/log.js';
 import type { ProcessTrace } from '../trace/process-trace.js';
@@ -20,8 +21,10 @@ import {
   allocateAsync,
   allocateManaged,
   allocatePinned,
+  attachBuffer,
   type ManagedBuffer,
   type PinnedArray,
+  type Shareable,
   upload,
 } from './allocate.js';
 import type { CopiedArray, DeviceBuffer } from './buffer.js';
@@ -46,7 +49,7 @@ import { Module } from './module.js';
 import { copyRect, type Rect } from './rect.js';
 import { describeReduction, Reduction, type ReductionSpec } from './reduction.js';
 import { type CompileOptions, compileRequest, type ImageSource, readImages } from './sources.js';
-import { type On, resolveOn, Stream, type Wait } from './stream.js';
+import { type On, Stream, type Wait } from './stream.js';
 import { createTexture, type Texture } from './texture.js';
 import type { TextureOptions } from './texture-format.js';
 import type { KernelFunction, KernelParameterType } from './thread.js';
@@ -181,32 +184,44 @@ export class Device implements AsyncDisposable {
   }
 
   /** A zero-filled buffer. */
-  alloc<T extends DType>(dtype: T, length: number, options?: On): DeviceBuffer<T> {
-    return allocate(this.#session, dtype, length, resolveOn(this.#runtime, 'alloc()', options), true);
+  alloc<T extends DType>(dtype: T, length: number, options?: On & Shareable): DeviceBuffer<T> {
+    return allocate(this.#session, dtype, length, options, true);
   }
 
   /** A buffer that holds whatever its memory last held. */
   allocUnsafe<T extends DType>(dtype: T, length: number): DeviceBuffer<T> {
-    return allocate(this.#session, dtype, length, this.#runtime.defaultQueue, false);
+    return allocate(this.#session, dtype, length, undefined, false);
   }
 
   /** A zero-filled buffer. Short of memory, it waits as `upload` does. */
-  allocAsync<T extends DType>(dtype: T, length: number, options?: Wait): Promise<DeviceBuffer<T>> {
+  allocAsync<T extends DType>(
+    dtype: T,
+    length: number,
+    options?: Wait & Shareable,
+  ): Promise<DeviceBuffer<T>> {
     return rejecting(() => allocateAsync(this.#session, dtype, length, options));
   }
 
   /** A buffer with a copy of the array. Short of memory, it waits for some to come back. */
   upload<A extends TypedArray>(
     array: A,
-    options?: { dtype?: undefined } & Wait,
+    options?: { dtype?: undefined } & Wait & Shareable,
   ): Promise<DeviceBuffer<DTypeOf<A>>>;
   /** An `f16` or `bf16` buffer is made from a `Uint16Array` of bits, or from a `Float32Array` by rounding. */
   upload<T extends DType>(
     array: CopiedArray<NoInfer<T>>,
-    options: { dtype: T } & Wait,
+    options: { dtype: T } & Wait & Shareable,
   ): Promise<DeviceBuffer<T>>;
-  upload(array: TypedArray, options?: { dtype?: DType | undefined } & Wait): Promise<DeviceBuffer> {
+  upload(
+    array: TypedArray,
+    options?: { dtype?: DType | undefined } & Wait & Shareable,
+  ): Promise<DeviceBuffer> {
     return rejecting(() => upload(this.#session, array, options));
+  }
+
+  /** A buffer over the memory that was shared, with no copy. It is read-only unless the token is `writable`. */
+  attach<T extends DType>(token: ShareToken<T>): Promise<DeviceBuffer<T>> {
+    return rejecting(() => attachBuffer(this.#session, token));
   }
 
   /** A texture with a copy of the array's or the buffer's elements. Short of memory, it waits as `upload` does. */

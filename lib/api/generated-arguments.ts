@@ -121,6 +121,7 @@ export function resolveArguments(kernel: GeneratedKernel, method: string, args: 
       );
     }
     if (!operand.isWritten) continue;
+    if (operand.data instanceof Region) operand.data.checkWritable(`The output ${operand.name}`);
     for (const other of operands) if (other !== operand) checkOverlap(operand, other);
   }
   return { values, scalars, operands, length };

@@ -25,8 +25,13 @@ export interface Wait extends On {
 const ON_KEYS = ['stream'];
 export const WAIT_KEYS = ['stream', 'signal'];
 
-export function resolveOn(runtime: Runtime, method: string, options: On | undefined): CommandQueue {
-  checkPlacement(method, options, ON_KEYS);
+export function resolveOn(
+  runtime: Runtime,
+  method: string,
+  options: On | undefined,
+  keys = ON_KEYS,
+): CommandQueue {
+  checkPlacement(method, options, keys);
   return Stream.queueOf(options?.stream, runtime) ?? runtime.defaultQueue;
 }
 

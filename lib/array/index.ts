@@ -6,7 +6,7 @@ import { makeNamespace } from './namespace.js';
 import type { Arrays } from './types/interfaces.js';
 
 export type { ArrayDType, ComplexDType } from './elements/dtypes.js';
-export { type Arrays, type Index, NDArray, type Operand } from './types/interfaces.js';
+export { type Arrays, type ArrayToken, type Index, NDArray, type Operand } from './types/interfaces.js';
 export type { Item, ReadTypes, Slice } from './types/options.js';
 export type { FloatDType, IntegerDType, Promoted, Scalar } from './types/promotion.js';
 export type { Generator } from './types/random.js';

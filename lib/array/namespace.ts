@@ -8,7 +8,7 @@ import { Engine } from './engine/engine.js';
 import { BINARY } from './functions/binary.js';
 import { Call, type Definition, type Definitions, type Result } from './functions/call.js';
 import { COMPARISONS } from './functions/comparison.js';
-import { CONVERSIONS, upload } from './functions/conversion.js';
+import { attach, CONVERSIONS, upload } from './functions/conversion.js';
 import { COUNTING, COUNTING_LATER } from './functions/counting.js';
 import { CREATION, CREATION_FROM_ARRAYS, meshgrid } from './functions/creation.js';
 import { CASTS, TYPE_QUERIES } from './functions/data-types.js';
@@ -68,6 +68,7 @@ const OTHERS = {
     NDArray.ofEach(call.home, broadcastArrays(call, ...args)),
   meshgrid: (call: Call, ...args: unknown[]) => NDArray.ofEach(call.home, meshgrid(call, ...args)),
   upload: (call: Call, data: unknown, options: unknown) => rejecting(() => upload(call, data, options)),
+  attach: (call: Call, token: unknown) => rejecting(() => attach(call, token)),
   eval: (call: Call, ...arrays: unknown[]) => call.home.engine.evaluate(call.nodes(arrays)),
   explain: (call: Call, ...arrays: unknown[]) => call.home.engine.explain(call.nodes(arrays)),
   scope(call: Call, work: unknown) {

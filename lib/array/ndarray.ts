@@ -3,15 +3,17 @@
 
 import { inspect } from 'node:util';
 import { LENDER, type Lender } from '../api/array-input.js';
-import type { DeviceBuffer } from '../api/buffer.js';
-import type { Device } from '../api/device.js';
+import { type DeviceBuffer, isSharedAsWritable, type ShareOptions } from '../api/buffer.js';
+import { Device } from '../api/device.js';
 import type { Wait } from '../api/stream.js';
 import type { TypedArray } from '../base/dtype.js';
 import { disposedError, OffloadError } from '../base/errors.js';
 import { identities } from '../base/handle.js';
 import { rejecting } from '../runtime/graph/recording.js';
+import type { ShareToken } from '../runtime/sharing/token.js';
 import { type ArrayDType, storedTypeOf } from './elements/dtypes.js';
 import type { Engine } from './engine/engine.js';
+import { isShareable, shareNode } from './engine/sharing.js';
 import type { Node } from './graph/node.js';
 import { formatShape, type Shape } from './graph/shape.js';
 import { checkNestable, nest } from './nested.js';
@@ -29,10 +31,11 @@ const newIdentity = identities('NDArray');
 export class NDArray {
   readonly identity = newIdentity();
   readonly #home: Home;
-  readonly #node: Node;
+  #node: Node;
   readonly #membership: Membership | undefined;
   #isDisposed = false;
   #shape: Shape | undefined;
+  #moving: Promise<void> | undefined;
 
   private constructor(home: Home, node: Node) {
     if (!home?.engine) throw new TypeError('NDArray is only for instanceof; use np.asarray() or np.zeros()');
@@ -167,6 +170,17 @@ export class NDArray {
     return this.#home.engine.toBuffer(this.#usableNode());
   }
 
+  share(options?: ShareOptions): Promise<ShareToken> {
+    return rejecting(() => {
+      const writable = isSharedAsWritable(options);
+      const node = this.#usableNode();
+      if (isShareable(node, writable))
+        return shareNode(Device.sessionOf(this.#home.device).runtime, node, writable);
+      this.#moving ??= this.#moveTo(this.#home.engine.shareableCopy(node));
+      return this.#moving.then(() => this.share({ writable }));
+    });
+  }
+
   dispose(): void {
     if (!this.#isLive) return;
     this.#isDisposed = true;
@@ -215,6 +229,19 @@ export class NDArray {
   #usableNode(what = 'The array'): Node {
     if (!this.#isLive) throw NDArray.refusal(this, this.#home, what);
     return this.#node;
+  }
+
+  /** Others may write the new node's memory, so the arrays that were made from this one keep the old node. */
+  async #moveTo(copying: Promise<Node>): Promise<void> {
+    try {
+      const copy = (await copying).retain();
+      if (!this.#isLive) return copy.release();
+      this.#node.release();
+      this.#node = copy;
+      if (this.#membership) this.#membership.node = copy;
+    } finally {
+      this.#moving = undefined;
+    }
   }
 
   #readNested(node: Node, shape: Shape, method: string, options: Wait | undefined): Promise<unknown> {

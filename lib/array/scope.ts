@@ -11,7 +11,7 @@ const openScopes = new Set<Scope>();
  * none is collected while it still counts as a consumer of its inputs. That would keep their memory past the scope.
  */
 export class Membership {
-  readonly node: Node;
+  node: Node;
   /** Undefined once the array is kept, disposed of, or returned from the outermost scope. */
   scope: Scope | undefined;
   /** Whether the scope has released the array's hold on the node. */

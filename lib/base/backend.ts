@@ -4,6 +4,7 @@ import type { DeviceInfo, DeviceLimits, KernelAttributes } from './description.j
 import type { OffloadError } from './errors.js';
 import type { LaunchPacket } from './launch-packet.js';
 import type { Libraries } from './library.js';
+import type { Sharing } from './sharing.js';
 import type { CompileRequest, KernelLayout, KnownKernel, PrebuiltImage } from './signature.js';
 import type { Span } from './span.js';
 import type { Textures } from './texture.js';
@@ -222,6 +223,7 @@ export interface Backend extends DeviceMemory {
   readonly handles: { readonly context: number; readonly device: number };
   readonly textures?: Textures | undefined;
   readonly libraries?: Libraries | undefined;
+  readonly sharing?: Sharing | undefined;
   /** Whether its queues can read another backend's memory. The answer may turn true later. */
   reaches?(owner: Backend): boolean;
   observe(observer: BackendObserver): void;

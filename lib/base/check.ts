@@ -69,6 +69,12 @@ export function checkText(what: string, value: unknown): string {
   return value;
 }
 
+/** False if it is left out. */
+export function checkFlag(what: string, value: unknown): boolean {
+  if (value !== undefined && typeof value !== 'boolean') throw wrongType(what, 'a boolean', value);
+  return value === true;
+}
+
 export function checkChoice<const T>(what: string, value: unknown, choices: readonly T[]): T {
   if (choices.includes(value as T)) return value as T;
   throw wrongType(what, `one of ${choices.map(describe).join(', ')}`, value);

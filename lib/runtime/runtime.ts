@@ -53,6 +53,7 @@ export class Runtime implements Releasable {
     this.memoryLimit = memoryLimit;
     this.scheduler = scheduler;
     this.pool = new MemoryPool(backend, () => scheduler.refresh(), memoryLimit, backend.info.totalMemory);
+    this.pool.onRetire = (free, fence) => this.freeLater(free, fence);
     this.reservations = new Reservations(this.pool, scheduler);
     this.defaultQueue = new CommandQueue(scheduler);
     this.borrowedQueues = new BorrowedQueues(scheduler);

@@ -12,6 +12,7 @@ import {
   type Out,
 } from '../addon/cuda.js';
 import type { NvrtcCalls } from '../addon/nvrtc.js';
+import type { SharingCalls } from '../addon/sharing.js';
 import type { SupportCalls } from '../addon/support.js';
 import type { CudaAddon } from '../backends/cuda/platform.js';
 import { ARGUMENT_BYTES, CONTEXT, HEADER_BYTES, KERNEL, QUEUE } from '../base/launch-packet.js';
@@ -23,6 +24,7 @@ import { headerOf, imageOfFunction, kernelWork, link, loadModule, shapeOf } from
 import { COPY_WORDS, type MockKernel } from './mock-kernels.js';
 import { activeClusters } from './mock-launches.js';
 import { MockNvrtc } from './mock-nvrtc.js';
+import { sharedMemoryCalls } from './mock-sharing.js';
 import { MockState } from './mock-state.js';
 import { Refusal, STATUS, type StatusName } from './mock-status.js';
 import { textureCalls } from './mock-textures.js';
@@ -53,6 +55,7 @@ export class MockAddon implements CudaAddon {
   readonly support: SupportCalls;
   readonly cuda: CudaCalls;
   readonly nvrtc: NvrtcCalls;
+  readonly sharing: SharingCalls;
   readonly state: MockState;
   /** The name of every driver call made, in order. */
   readonly calls: string[] = [];
@@ -73,6 +76,7 @@ export class MockAddon implements CudaAddon {
     );
     this.state.kernels.set('offload_copy_words', COPY_WORDS);
     this.support = this.state.memory.support();
+    this.sharing = this.state.exchange;
     this.nvrtc = nvrtc;
     this.cuda = this.#driver(driverVersion);
   }
@@ -153,6 +157,7 @@ export class MockAddon implements CudaAddon {
     }
     for (const [name, call] of Object.entries<(device: MockDevice, ...rest: never[]) => void>({
       ...contextCalls(state),
+      ...sharedMemoryCalls(state),
       ...textureCalls(state),
     })) {
       expose(name, (context, ...rest) => this.#inContext(name, context, (device) => call(device, ...rest)));

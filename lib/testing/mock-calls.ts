@@ -25,7 +25,7 @@ export type InDevice<Calls> = {
 const DISABLE_TIMING = 2;
 const LARGEST_STACK = 512 * 1024;
 const HOST_MEMORY = 2 ** 34;
-const ON_DEVICE: readonly MockMemoryKind[] = ['device', 'managed', 'global'];
+const ON_DEVICE: readonly MockMemoryKind[] = ['device', 'shared', 'managed', 'global'];
 const ON_HOST: readonly MockMemoryKind[] = ['pinned', 'managed'];
 
 export function answer<T>(out: Out<T>, ...values: T[]): void {
@@ -80,9 +80,15 @@ export function deviceCalls(state: MockState, version: number): WithoutStatus<De
 
 export function freeBytes({ memory }: MockState, device: MockDevice): number {
   if (device.isExhausted) return 0;
-  return memory.blocks
-    .filter((block) => block.device === device.ordinal && (block.kind === 'device' || block.kind === 'array'))
-    .reduce((free, block) => free - block.size, device.totalMemory);
+  // Shared memory counts once, however often it is mapped.
+  const counted = new Set<unknown>();
+  let free = device.totalMemory;
+  for (const { device: owner, kind, size, buffer } of memory.blocks) {
+    if (owner !== device.ordinal || counted.has(buffer)) continue;
+    if (kind === 'shared') counted.add(buffer);
+    if (kind === 'device' || kind === 'array' || kind === 'shared') free -= size;
+  }
+  return free;
 }
 
 function memoryCalls(state: MockState) {
@@ -121,7 +127,7 @@ function memoryCalls(state: MockState) {
     (device: MockDevice, target: number, value: number, count: number, stream: number) => {
       demand(target % Elements.BYTES_PER_ELEMENT === 0, 'a memset is misaligned');
       const block = locate(ON_DEVICE, target, count * Elements.BYTES_PER_ELEMENT);
-      const run = () => new Elements(block.buffer, target - block.address, count).fill(value);
+      const run = () => new Elements(block.buffer as ArrayBuffer, target - block.address, count).fill(value);
       state.submit(device, stream, { uses: [block], run });
     };
 

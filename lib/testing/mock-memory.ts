@@ -4,7 +4,7 @@ import type { SupportCalls } from '../addon/support.js';
 import { addressOfShared } from './mock-shared-memory.js';
 import { Refusal } from './mock-status.js';
 
-export type MockMemoryKind = 'device' | 'array' | 'pinned' | 'managed' | 'global';
+export type MockMemoryKind = 'device' | 'shared' | 'array' | 'pinned' | 'managed' | 'global';
 
 export interface MockBlock {
   readonly address: number;
@@ -12,7 +12,7 @@ export interface MockBlock {
   readonly kind: MockMemoryKind;
   /** The ordinal of the device whose context owns it. */
   readonly device: number;
-  buffer: ArrayBuffer;
+  buffer: ArrayBuffer | SharedArrayBuffer;
   /** Whether JavaScript outside the mock can reach the bytes. */
   isExposed: boolean;
 }
@@ -26,22 +26,26 @@ const LARGEST_SOILED = 16 * 2 ** 20;
 /** The mock's copies stop early, as the real ones do when their time is up. */
 const LONGEST_COPY = 3 * 2 ** 20;
 
+export function soil(buffer: ArrayBufferLike): void {
+  if (buffer.byteLength <= LARGEST_SOILED) new Uint8Array(buffer).fill(GARBAGE);
+}
+
 /** One address space for all devices and the host, as under unified addressing. Addresses are never reused. */
 export class MockMemory {
   /** Sorted by address. */
   readonly blocks: MockBlock[] = [];
   #next = FIRST_ADDRESS;
 
-  allocate(kind: MockMemoryKind, device: number, size: number): MockBlock {
+  allocate(kind: MockMemoryKind, device: number, size: number, shared?: SharedArrayBuffer): MockBlock {
     const block = {
       address: this.#next,
       size,
       kind,
       device,
-      buffer: new ArrayBuffer(size),
+      buffer: shared ?? new ArrayBuffer(size),
       isExposed: false,
     };
-    if (kind !== 'global' && size <= LARGEST_SOILED) new Uint8Array(block.buffer).fill(GARBAGE);
+    if (kind !== 'global' && !shared) soil(block.buffer);
     this.#next += (Math.ceil(size / ALIGNMENT) + 1) * ALIGNMENT;
     this.blocks.push(block);
     return block;
@@ -99,7 +103,7 @@ export class MockMemory {
         const block = this.find(address, size);
         block.isExposed = true;
         // The block itself keeps the buffer alive, so it is never collected.
-        return { buffer: block.buffer, released: new Promise(() => {}) };
+        return { buffer: block.buffer as ArrayBuffer, released: new Promise(() => {}) };
       },
       detach: (buffer) => {
         const block = this.blocks.find((candidate) => candidate.buffer === buffer);

@@ -3,6 +3,7 @@ import type { KernelLayout } from '../base/signature.js';
 import type { TextureFormat } from '../base/texture.js';
 import type { MockDevice } from './mock-device.js';
 import type { MockStream, NewWork, Work } from './mock-engine.js';
+import { MockExchange } from './mock-exchange.js';
 import type { KernelDefinition } from './mock-kernels.js';
 import { type MockBlock, MockMemory } from './mock-memory.js';
 import { Refusal } from './mock-status.js';
@@ -58,6 +59,7 @@ const QUEUE_DEPTH = 1021;
 export class MockState {
   readonly devices: readonly MockDevice[];
   readonly memory = new MockMemory();
+  readonly exchange = new MockExchange();
   readonly kernels = new Map<string, KernelDefinition>();
   /** By the bytes of an image that stands for a function. */
   readonly imageKernels = new WeakMap<Uint8Array, KernelDefinition>();
@@ -124,7 +126,8 @@ export class MockState {
   /** What is still allocated. A faulted context cannot free anything, so it is left out. */
   leaks(): string[] {
     const healthy = this.devices.filter((device) => !device.engine.fault);
-    return healthy.flatMap((device) => [
+    const descriptors = Array<string>(this.exchange.openCount).fill('a descriptor of shared memory');
+    const owned = healthy.flatMap((device) => [
       ...this.memory.blocks
         .filter((block) => block.device === device.ordinal && block.kind !== 'global')
         .map((block) => `${block.size} bytes of ${block.kind} memory`),
@@ -133,5 +136,6 @@ export class MockState {
         .map((entry) => `a ${entry.kind} handle`),
       ...(device.retains > 0 ? [`the context of device ${device.ordinal}`] : []),
     ]);
+    return [...descriptors, ...owned];
   }
 }

@@ -92,6 +92,16 @@ constexpr int kNotSupported = 801;
   X(cuDeviceGetName, "cuDeviceGetName", true, char*, int, int) \
   X(cuDeviceGetUuid, "cuDeviceGetUuid_v2", false, char*, int) \
   X(cuMemcpy2DAsync, "cuMemcpy2DAsync_v2", true, const void*, Handle) \
+  X(cuMemGetAllocationGranularity, "cuMemGetAllocationGranularity", false, size_t*, const void*, int) \
+  X(cuMemCreate, "cuMemCreate", false, Handle*, size_t, const void*, unsigned long long) \
+  X(cuMemRelease, "cuMemRelease", false, Handle) \
+  X(cuMemExportToShareableHandle, "cuMemExportToShareableHandle", false, int*, Handle, int, unsigned long long) \
+  X(cuMemImportFromShareableHandle, "cuMemImportFromShareableHandle", false, Handle*, Handle, int) \
+  X(cuMemAddressReserve, "cuMemAddressReserve", false, Handle*, size_t, size_t, Handle, unsigned long long) \
+  X(cuMemAddressFree, "cuMemAddressFree", false, Handle, size_t) \
+  X(cuMemMap, "cuMemMap", false, Handle, size_t, size_t, Handle, unsigned long long) \
+  X(cuMemUnmap, "cuMemUnmap", false, Handle, size_t) \
+  X(cuMemSetAccess, "cuMemSetAccess", false, Handle, size_t, const void*, size_t) \
   X(cuLaunchKernel, "cuLaunchKernel", true, \
     Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**) \
   X(cuLaunchKernelEx, "cuLaunchKernelEx", false, const void*, Handle, void**, void**) \

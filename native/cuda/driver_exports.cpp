@@ -124,6 +124,7 @@ Napi::Object ExportDriver(Napi::Env env) {
   CUDA_CALLS_IN_CONTEXT(EXPORT_IN_CONTEXT)
   CUDA_SUBMITTING_CALLS(EXPORT_SUBMITTING)
   ExportImageCalls(background);
+  ExportSharingCalls(driver, background);
   ExportTextureCalls(driver, background);
 
   driver["background"] = background;

@@ -12,6 +12,7 @@ Napi::Object ExportNvrtc(Napi::Env env);
 void ExportImageCalls(Napi::Object background);
 void ExportGraphCalls(Napi::Object background, Napi::Object launcher);
 void ExportLaunchCalls(Napi::Object launcher);
+void ExportSharingCalls(Napi::Object driver, Napi::Object background);
 void ExportTextureCalls(Napi::Object driver, Napi::Object background);
 
 }  // namespace offload::cuda

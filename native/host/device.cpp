@@ -102,8 +102,7 @@ std::optional<Fault> Device::fault() {
   return fault_;
 }
 
-char* Device::Allocate(size_t bytes) {
-  char* block = MapBlock(bytes);
+char* Device::Adopt(char* block, size_t bytes) {
   std::lock_guard lock(mutex_);
   if (block != nullptr) blocks_[block] = bytes;
   return block;

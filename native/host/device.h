@@ -72,7 +72,8 @@ class Device : public std::enable_shared_from_this<Device> {
 
   std::mutex& cooperative_turn() { return cooperative_turn_; }
   Heap& heap() { return heap_; }
-  char* Allocate(size_t bytes);
+  // Takes a block that was just mapped, or null, and returns it.
+  char* Adopt(char* block, size_t bytes);
   const abi::Module& Load(const std::string& bytes);
   // On a stopped device, waits return while kernels may still be running. These two then free nothing, and
   // FreeAll does it later.

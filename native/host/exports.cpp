@@ -114,7 +114,14 @@ Napi::Value Close(const Info& info) {
 }
 
 Napi::Value Allocate(const Info& info) {
-  return FromAddress(info.Env(), DeviceOf(info)->Allocate(ToSize(info[1])));
+  const size_t bytes = ToSize(info[1]);
+  return FromAddress(info.Env(), DeviceOf(info)->Adopt(MapBlock(bytes), bytes));
+}
+
+Napi::Value MapShared(const Info& info) {
+  const size_t bytes = ToSize(info[2]);
+  char* block = MapSharedBlock(ToInteger<int>(info[1]), bytes, info[3].ToBoolean());
+  return FromAddress(info.Env(), DeviceOf(info)->Adopt(block, bytes));
 }
 
 void Free(const Info& info) { DeviceOf(info)->Free(ToAddress(info[1])); }
@@ -251,6 +258,7 @@ Napi::Object ExportHost(Napi::Env env) {
   host["open"] = Napi::Function::New<Open>(env);
   host["close"] = Napi::Function::New<Close>(env);
   host["allocate"] = Napi::Function::New<Allocate>(env);
+  host["mapShared"] = Napi::Function::New<MapShared>(env);
   host["free"] = Napi::Function::New<Free>(env);
   host["freeInBackground"] = Napi::Function::New<FreeInBackground>(env);
   host["load"] = Napi::Function::New<Load>(env);

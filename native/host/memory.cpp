@@ -37,6 +37,15 @@ char* MapBlock(size_t bytes) {
   return start == MAP_FAILED ? nullptr : static_cast<char*>(start) + kMarginBytes;
 }
 
+char* MapSharedBlock(int descriptor, size_t bytes, bool is_writable) {
+  char* block = MapBlock(bytes);
+  if (block == nullptr) return nullptr;
+  const int protection = is_writable ? PROT_READ | PROT_WRITE : PROT_READ;
+  if (mmap(block, bytes, protection, MAP_SHARED | MAP_FIXED, descriptor, 0) != MAP_FAILED) return block;
+  UnmapBlock(block, bytes);
+  return nullptr;
+}
+
 void UnmapBlock(char* block, size_t bytes) { munmap(block - kMarginBytes, bytes + 2 * kMarginBytes); }
 
 void Guard::Place() const {

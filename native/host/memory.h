@@ -11,6 +11,8 @@ namespace offload::host {
 // Zeroed pages with unused ones on both sides, so that a near miss cannot reach Node's own data. Null when
 // out of memory.
 char* MapBlock(size_t bytes);
+// Likewise, with a descriptor's pages in the middle.
+char* MapSharedBlock(int descriptor, size_t bytes, bool is_writable);
 void UnmapBlock(char* block, size_t bytes);
 
 // Known bytes just before a block and just after the part of it that is in use.

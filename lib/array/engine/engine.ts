@@ -23,6 +23,7 @@ import { Evaluator } from './evaluator.js';
 import { explain } from './explain.js';
 import { queueBehind, Runner } from './runner.js';
 import { load } from './settling.js';
+import { shareableCopy } from './sharing.js';
 import { Summaries } from './summaries.js';
 import { baseOf, type Elements, elementsOf, withoutReshapes } from './views.js';
 
@@ -206,6 +207,13 @@ export class Engine {
     const buffer = new DeviceBuffer(this.#session, storedTypeOf(node.dtype), region);
     releaseWhenCollected(buffer, region.allocation);
     return buffer;
+  }
+
+  /** A new node with the same elements, in memory that can be shared. It fails as a read would. */
+  shareableCopy(node: Node): Promise<Node> {
+    this.#runtime.checkUsable();
+    this.#storeSummaries();
+    return this.#withElements(node, (elements) => shareableCopy(this.#runtime, node, elements));
   }
 
   /** Their elements, for work that only reads them and is enqueued before the caller yields. Nobody disposes of them. */

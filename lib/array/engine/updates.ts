@@ -33,6 +33,8 @@ export class Updates {
     let base = node;
     for (; !base.storage && isSmallUpdate(base); base = base.inputs[0] as Node) updates.push(base);
     if (base === node || !base.storage?.isCertain || mustStay.includes(base)) return undefined;
+    // Other threads and processes hold the old value.
+    if (base.storage.region.allocation.own) return undefined;
     // Once the saved parts add up to the array, a copy lets go of them all.
     return base.storage.savedBytes + costOf(updates) > base.byteLength
       ? undefined

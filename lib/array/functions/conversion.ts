@@ -1,11 +1,14 @@
 // Arrays from data that the user has.
 
 import { DeviceBuffer } from '../../api/buffer.js';
+import { Device } from '../../api/device.js';
 import { checkSignal, checkTypedArray, wrongType } from '../../base/check.js';
 import { ARRAY_CLASSES, dtypeOfArray, elementSize, type TypedArray } from '../../base/dtype.js';
 import { isHalfType, narrow } from '../../base/half.js';
 import { byteLengthOfArray } from '../../base/view.js';
+import { readToken } from '../../runtime/sharing/token.js';
 import { type ArrayDType, partsOf, storedTypeOf } from '../elements/dtypes.js';
+import { attachNode } from '../engine/sharing.js';
 import { cast, reshape } from '../graph/build.js';
 import type { Node } from '../graph/node.js';
 import type { Shape } from '../graph/shape.js';
@@ -113,4 +116,11 @@ export function upload(call: Call, data: unknown, options: unknown): Promise<NDA
   return call.home.engine
     .upload(data as TypedArray, own, shape, checkSignal(asked.signal))
     .then((node) => NDArray.of(call.home, cast(node, dtype)));
+}
+
+export function attach(call: Call, token: unknown): Promise<NDArray> {
+  const { runtime } = Device.sessionOf(call.home.device);
+  return attachNode(runtime, readToken(call.what('token'), token)).then((node) =>
+    NDArray.of(call.home, node),
+  );
 }

@@ -3,9 +3,10 @@
 // Where a signature has overloads, the first is for operands that keep their type: a conditional type would leave
 // generic code untyped.
 
-import type { DeviceBuffer } from '../../api/buffer.js';
+import type { DeviceBuffer, ShareOptions } from '../../api/buffer.js';
 import type { Wait } from '../../api/stream.js';
 import type { DType, DTypeOf, TypedArray } from '../../base/dtype.js';
+import type { ShareToken } from '../../runtime/sharing/token.js';
 import type { ArrayDType } from '../elements/dtypes.js';
 import { NDArray as Implementation } from '../ndarray.js';
 import type { CountingFunctions, Repeating } from './counting.js';
@@ -53,6 +54,11 @@ import type {
 } from './promotion.js';
 import type { RandomFunctions } from './random.js';
 import type { SortingFunctions } from './sorting.js';
+
+/** The token of an array. `gpu.attach` takes it too, and gives a buffer as `toBuffer` would. */
+export interface ArrayToken<Type extends ArrayDType = ArrayDType> extends ShareToken<StoredType<Type>> {
+  readonly array: { readonly dtype: Type; readonly shape: readonly number[] };
+}
 
 /** What elementwise functions take. */
 export type Operand = NDArray | Scalar;
@@ -583,6 +589,11 @@ export interface NDArray<out Type extends ArrayDType = ArrayDType>
   keep(): this;
   /** A copy in a new buffer, which kernels may write. */
   toBuffer(): DeviceBuffer<StoredType<Type>>;
+  /**
+   * A token for `np.attach`, or for Python, once the array is computed. The first call moves it to memory of its own.
+   * The token is good for as long as anyone holds that memory.
+   */
+  share(options?: ShareOptions): Promise<ArrayToken<Type>>;
   /** Ends this array. Those that were made from it stay usable, and its memory goes once none of them needs it. */
   dispose(): void;
 }
@@ -631,6 +642,10 @@ export interface Arrays
     data: Data<Scalar> | TypedArray | DeviceBuffer | NDArray,
     options?: DataOptions<D>,
   ): NDArray<NoInfer<D>>;
+  /** An array over the memory that was shared, with no copy. */
+  attach<D extends ArrayDType>(token: ArrayToken<D>): Promise<NDArray<D>>;
+  /** A buffer's token gives an array of one axis. */
+  attach<T extends DType>(token: ShareToken<T>): Promise<NDArray<T>>;
   /** Like `asarray`, without holding the event loop. Leave the data unchanged until the promise settles. */
   upload<A extends TypedArray, D extends ArrayDType = DTypeOf<A>>(
     data: A,

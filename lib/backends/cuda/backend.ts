@@ -16,6 +16,7 @@ import { finishAll } from '../../base/cleanup.js';
 import type { DeviceInfo } from '../../base/description.js';
 import { OffloadError } from '../../base/errors.js';
 import { HandlePool } from '../../base/handle-pool.js';
+import type { Exchange } from '../../base/sharing.js';
 import type { CompileRequest, KnownKernel, PrebuiltImage } from '../../base/signature.js';
 import type { ImageTarget } from '../../compile/architecture.js';
 import type { CheckedImage } from '../../compile/image/image.js';
@@ -30,6 +31,7 @@ import { reaches } from './peers.js';
 import { type LinkCache, loadImages, loadProgram } from './program.js';
 import { CudaQueue, type QueueParts } from './queue.js';
 import { RoundTrips } from './round-trip.js';
+import { CudaSharing } from './sharing.js';
 import { OUT_OF_MEMORY } from './status.js';
 import { CudaTextures } from './textures.js';
 import { WordCopy } from './word-copy.js';
@@ -46,6 +48,7 @@ export interface CudaSetup {
   readonly context: Context;
   readonly granted: GrantedLimits;
   readonly host: HostAccess;
+  readonly exchange: Exchange;
   readonly compiler: CudaCompiler;
   readonly linkCache: LinkCache;
   /** The mock has none. */
@@ -68,6 +71,7 @@ export class CudaBackend implements Backend, QueueParts {
   readonly liveStreams = new Set<number>();
   readonly events: Events;
   readonly textures: CudaTextures;
+  readonly sharing: CudaSharing;
   readonly loadFunction: Backend['loadFunction'];
   readonly libraries: CudaLibraries | undefined;
   wordCopy: WordCopy | undefined;
@@ -90,6 +94,7 @@ export class CudaBackend implements Backend, QueueParts {
     }, MOST_IDLE_STREAMS);
     this.events = new Events(context);
     this.textures = new CudaTextures(context);
+    this.sharing = new CudaSharing(context, setup.exchange);
     this.loadFunction =
       imageOfFunction &&
       ((known, run) => {

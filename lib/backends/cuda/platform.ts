@@ -1,9 +1,11 @@
 import type { Addon } from '../../addon/load.js';
+import type { SharingCalls } from '../../addon/sharing.js';
 import type { Backend, BackendOptions, Platform } from '../../base/backend.js';
 import { ignore } from '../../base/cleanup.js';
 import type { DeviceInfo } from '../../base/description.js';
 import { hasCode, OffloadError } from '../../base/errors.js';
 import { DiskCache } from '../../compile/cache/disk-cache.js';
+import { exchangeOf } from '../exchange.js';
 import { hostAccess } from '../host-access.js';
 import { CudaBackend, type CudaSetup } from './backend.js';
 import { CudaCompiler } from './compiler.js';
@@ -14,8 +16,9 @@ import { findLibraries } from './libraries.js';
 import { assemble } from './program.js';
 import { describeDevice } from './properties.js';
 
-export type CudaAddon = Pick<Addon, 'support' | 'cuda' | 'nvrtc'> &
-  Partial<Pick<Addon, 'vendorLibraries' | 'host'> & Pick<CudaSetup, 'imageOfFunction'>>;
+export type CudaAddon = Pick<Addon, 'support' | 'cuda' | 'nvrtc'> & {
+  readonly sharing: SharingCalls;
+} & Partial<Pick<Addon, 'vendorLibraries' | 'host'> & Pick<CudaSetup, 'imageOfFunction'>>;
 
 interface SharedDevice {
   readonly context: Context;
@@ -59,6 +62,7 @@ export class CudaPlatform implements Platform {
         context,
         granted: await limits.request(options),
         host: hostAccess(this.#addon.support),
+        exchange: exchangeOf(this.#addon.sharing),
         compiler: new CudaCompiler(
           this.#addon.nvrtc,
           options.cacheDir,

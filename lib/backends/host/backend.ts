@@ -1,5 +1,6 @@
 import { freemem } from 'node:os';
 import type { HostCalls } from '../../addon/host.js';
+import type { HostSharingCalls } from '../../addon/sharing.js';
 import type {
   Backend,
   BackendObserver,
@@ -12,6 +13,7 @@ import type {
 import type { DeviceInfo } from '../../base/description.js';
 import { OffloadError } from '../../base/errors.js';
 import type { Libraries } from '../../base/library.js';
+import type { Sharing } from '../../base/sharing.js';
 import type { CompileRequest } from '../../base/signature.js';
 import { asBuffer } from '../../compile/source/text.js';
 import { shareStandardOutput } from '../standard-output.js';
@@ -19,6 +21,7 @@ import type { HostCompiler } from './compiler.js';
 import { Context } from './context.js';
 import { loadProgram } from './program.js';
 import { HostQueue } from './queue.js';
+import { hostSharing } from './sharing.js';
 import { hostTextures } from './textures.js';
 
 /** The prelude's `printf` refers to this text, so only libraries that call it have it. */
@@ -31,6 +34,7 @@ export interface HostSetup {
   readonly host: HostAccess;
   readonly compiler: HostCompiler;
   readonly libraries: Libraries;
+  readonly sharing: HostSharingCalls;
 }
 
 export class HostBackend implements Backend {
@@ -38,6 +42,7 @@ export class HostBackend implements Backend {
   readonly limits: Backend['limits'];
   readonly host: HostAccess;
   readonly libraries: Libraries;
+  readonly sharing: Sharing;
   readonly textures = hostTextures(this);
   /** Each array needs a block to itself, for its guard bytes. */
   readonly packsArguments = false;
@@ -48,12 +53,13 @@ export class HostBackend implements Backend {
   readonly #compiler: HostCompiler;
   readonly #idleQueues: DriverQueue[] = [];
 
-  constructor({ calls, info, limits, host, compiler, libraries }: HostSetup) {
+  constructor({ calls, info, limits, host, compiler, libraries, sharing }: HostSetup) {
     this.info = info;
     this.limits = limits;
     this.host = host;
     this.libraries = libraries;
     this.#context = new Context(calls, limits.heapSize);
+    this.sharing = hostSharing(this.#context, sharing);
     this.#compiler = compiler;
   }
 

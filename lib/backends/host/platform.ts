@@ -11,7 +11,7 @@ import { HostCompiler } from './compiler.js';
 import { findLapack, lapackSolver } from './lapack.js';
 import { DEFAULT_HEAP_BYTES, LIMITS } from './limits.js';
 
-export type HostAddon = Pick<Addon, 'support' | 'host' | 'vendorLibraries'>;
+export type HostAddon = Pick<Addon, 'support' | 'host' | 'vendorLibraries' | 'sharing'>;
 
 async function describeProcessor(cores: number): Promise<DeviceInfo> {
   // os.cpus() reads the same file, but on the JS thread, and slowly on a large machine.
@@ -56,6 +56,7 @@ export class HostPlatform implements Platform {
       throw outOfRange('stackSize', `at most ${LIMITS.stackSize} on host:0`, stackSize);
     return new HostBackend({
       calls: this.#addon.host,
+      sharing: this.#addon.sharing,
       info: await this.#describe(),
       limits: { ...LIMITS, heapSize },
       host: hostAccess(this.#addon.support),

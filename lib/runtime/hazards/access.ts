@@ -26,7 +26,9 @@ export interface ArrayAccess {
   readonly use?: ArrayUse | undefined;
 }
 
+/** Every command's writes pass through here. Calls that can, refuse read-only memory sooner, by its argument's name. */
 export function access(region: Region, mode: Mode): Access {
+  if (mode !== 'read') region.checkWritable('The buffer that this would write');
   const { history, isExclusive } = region.allocation;
   return { region, mode, history, isExclusive: isExclusive || mode !== 'read', isImplicit: false };
 }

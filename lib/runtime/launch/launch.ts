@@ -100,6 +100,7 @@ export class LaunchBuilder {
   point(index: number, target: Span | undefined): void {
     const { packet } = this;
     const binding = this.slots[index] as ParameterBinding;
+    if (target instanceof Region && target.allocation.isReadOnly) this.#checkOnlyRead(binding, target);
     if (target) checkAlignment(binding, (binding.pointer as Pointer).alignment, target.offset);
     else writeInt64(packet.values, binding.offset, 0);
     if (target instanceof Region || packet.pointers[index] instanceof Region) this.#command = undefined;
@@ -144,6 +145,14 @@ export class LaunchBuilder {
     for (const each of after) queue.enqueue(command(each), job);
   }
 
+  /** A pointer that is not `const` will do if the kernel's code is proved never to store through it. */
+  #checkOnlyRead({ what, pointer }: ParameterBinding, region: Region): void {
+    const { isWritten, isNeverStoredTo, isConst } = pointer as Pointer;
+    if (!isWritten || (isNeverStoredTo && !this.#device.isSimulated)) return;
+    const reason = isConst ? 'which the kernel stores to although it is const' : 'which is not const';
+    region.checkWritable(`${what}, ${reason},`);
+  }
+
   #finish(): Command {
     const { kernel, counts } = this.#launchable;
     if (counts !== undefined) storeLengths(this.packet, counts);
@@ -186,7 +195,8 @@ export class LaunchBuilder {
       const region = pointers[index];
       if (!(region instanceof Region)) continue;
       const { isWritten, isOverwritten } = (this.slots[index] as ParameterBinding).pointer as Pointer;
-      accesses.push(access(region, isOverwritten ? 'overwrite' : isWritten ? 'write' : 'read'));
+      const mode = isOverwritten ? 'overwrite' : isWritten ? 'write' : 'read';
+      accesses.push(access(region, region.allocation.isReadOnly ? 'read' : mode));
     }
     const entries = 1 + Math.floor(values.byteLength / ARGUMENT_BYTES_PER_ENTRY);
     if (!supervision) return command(launch, accesses, { entries, isOpenEnded: true, check });

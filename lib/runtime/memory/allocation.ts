@@ -3,7 +3,7 @@ import type { Releasable } from '../../base/cleanup.js';
 import type { Tiling } from '../../base/texture.js';
 import type { Failure } from '../failure.js';
 import { AccessHistory } from '../hazards/access-history.js';
-import type { Block } from './block-cache.js';
+import type { Block, Maker, OwnMemory } from './block-cache.js';
 import type { MemoryPool } from './memory-pool.js';
 
 /** Bytes that failed work should have written. */
@@ -29,6 +29,9 @@ export class Allocation implements Releasable {
   /** Whether it lasts for one call, so that what is written to it changes nothing that the caller can see. */
   isScratch = false;
   isDisposed = false;
+  /** Set if other threads and processes can attach it. */
+  own: OwnMemory | undefined;
+  isReadOnly = false;
   poison: Poison | undefined;
   /** Called just before the memory is freed. */
   beforeFree: ((history: AccessHistory) => void) | undefined;
@@ -46,9 +49,9 @@ export class Allocation implements Releasable {
     return undefined;
   }
 
-  /** Whether anything but its owner can reach it: a graph, a mapping, or other native code. */
+  /** Whether anything but its owner can reach it: a graph, a mapping, other native code or another process. */
   get isShared(): boolean {
-    return this.#holds > 1 || this.beforeFree !== undefined;
+    return this.#holds > 1 || this.beforeFree !== undefined || this.own !== undefined;
   }
 
   release(): void {
@@ -80,12 +83,15 @@ export class Allocation implements Releasable {
 /** An allocation that can wait for a block of the pool. */
 export interface Grantable extends Allocation {
   byteLength: number;
+  /** Set if the block must have its own memory. It then waits alone. */
+  readonly maker?: Maker | undefined;
   grant(block: Block<AccessHistory>): void;
 }
 
 /** Memory of the pool. Commands can be enqueued on it, and it can even be released, before it has a block. */
 export class PooledAllocation extends Allocation {
   declare byteLength: number;
+  maker: Maker | undefined;
   readonly #pool: MemoryPool<AccessHistory>;
   #block: Block<AccessHistory> | undefined;
 
@@ -99,6 +105,7 @@ export class PooledAllocation extends Allocation {
   /** If it is still unused, it takes over the block's fence, and so is ordered after the block's last user. */
   grant(block: Block<AccessHistory>): void {
     this.memory = block.memory;
+    this.own = block.own;
     this.#block = block;
     if (block.fence && this.history.isUnused) this.history = block.fence;
     if (this.isDisposed) this.#pool.release(block, this.history);
@@ -125,7 +132,7 @@ export class Region implements Span {
   }
 
   get allocationBytes(): number | undefined {
-    return this.allocation.byteLength;
+    return this.allocation.own ? undefined : this.allocation.byteLength;
   }
 
   get tiled(): Tiling | undefined {
@@ -144,6 +151,11 @@ export class Region implements Span {
 
   overlaps(other: Region): boolean {
     return this.allocation === other.allocation && this.offset < other.end && other.offset < this.end;
+  }
+
+  checkWritable(what: string): this {
+    if (!this.allocation.isReadOnly) return this;
+    throw new TypeError(`${what} is read-only: it was attached from a token that was not shared as writable`);
   }
 
   part(offset: number, byteLength: number): Region {

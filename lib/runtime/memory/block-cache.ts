@@ -3,9 +3,25 @@ export interface Fence {
   isPassed(): boolean;
 }
 
+/** Memory that others may hold too. It is made for one block, and is never cached. */
+export interface OwnMemory {
+  readonly memory: number;
+  /** Called once nothing can enqueue more work on it. Freeing implies it. */
+  withdraw(): void;
+  free(): void;
+  freeInBackground(): Promise<void>;
+}
+
+/** Both give undefined when the device is out of memory. */
+export interface Maker {
+  make(bytes: number): OwnMemory | undefined;
+  makeInBackground(bytes: number): Promise<OwnMemory | undefined>;
+}
+
 export interface Block<F extends Fence> {
   readonly memory: number;
   readonly size: number;
+  readonly own?: OwnMemory | undefined;
   /** Undefined until the block is first released. */
   fence: F | undefined;
 }

@@ -3,7 +3,14 @@ import { formatBytes } from '../../base/check.js';
 import { finishAll, ignore } from '../../base/cleanup.js';
 import { OffloadError } from '../../base/errors.js';
 import { sizeClass, smallestBlock } from '../../base/size-class.js';
-import { type Block, BlockCache, type Fence, type FenceTest } from './block-cache.js';
+import {
+  type Block,
+  BlockCache,
+  type Fence,
+  type FenceTest,
+  type Maker,
+  type OwnMemory,
+} from './block-cache.js';
 import { Collector } from './collector.js';
 
 /** With this many busy blocks of one size, `allocate` queues behind one rather than grow further. */
@@ -25,6 +32,8 @@ export class MemoryPool<F extends Fence> {
   /** How many blocks are in use. */
   lent = 0;
   onRelease: (block: Block<F>) => void = ignore;
+  /** For a released block with its own memory. `free` is to be called once its fence is passed. */
+  onRetire: (free: () => Promise<void>, fence: F | undefined) => void = ignore;
   onUsage: ((inUse: number) => void) | undefined;
   readonly capacity: number;
   readonly collector: Collector;
@@ -34,6 +43,8 @@ export class MemoryPool<F extends Fence> {
   readonly #blocks = new Set<Block<F>>();
   /** Lent blocks that have given up their memory, and only count for what was made in its place. */
   readonly #replaced = new Set<Block<F>>();
+  /** Released blocks with their own memory, which has yet to be freed. */
+  readonly #retired = new Set<Block<F>>();
   readonly #cache = new BlockCache<F>();
   #growing = 0;
 
@@ -85,6 +96,15 @@ export class MemoryPool<F extends Fence> {
     return this.#lend(block ?? this.#grow(bytes, size));
   }
 
+  /** Like `allocate`, for a block of exactly that size with its own memory. */
+  allocateOwn(size: number, maker: Maker): Block<F> {
+    if (!this.hasRoomFor([size])) throw this.#refuse(size);
+    const create = () => (this.#fits(size) ? this.#adoptOwn(maker.make(size), size) : undefined);
+    const block = create() ?? this.#evictFor(create);
+    if (!block) throw this.#refuse(size);
+    return this.#lend(block);
+  }
+
   /** A cached block for each size, or none at all. */
   takeCached(sizes: readonly number[], isUsable: FenceTest<F>): Block<F>[] | undefined {
     const blocks: Block<F>[] = [];
@@ -122,7 +142,12 @@ export class MemoryPool<F extends Fence> {
   }
 
   /** Like `takeCached`, but it also frees and grows in the background. One call at a time. */
-  async gather(sizes: readonly number[], isUsable: FenceTest<F>, fit: Fit): Promise<Block<F>[] | undefined> {
+  async gather(
+    sizes: readonly number[],
+    isUsable: FenceTest<F>,
+    fit: Fit,
+    maker?: Maker,
+  ): Promise<Block<F>[] | undefined> {
     if (!this.hasRoomFor(sizes)) return undefined;
     // When the request barely fits, one roomy block could leave no space for the next.
     const slack = fit === 'exact' ? 0 : (this.capacity - this.inUse - leastTotal(sizes)) / sizes.length;
@@ -130,7 +155,7 @@ export class MemoryPool<F extends Fence> {
     try {
       for (const bytes of sizes) {
         const most = Math.min(smallestBlock(bytes) + slack, fit === 'any' ? Infinity : sizeClass(bytes));
-        const block = await this.#obtain(bytes, most, isUsable);
+        const block = await (maker ? this.#obtainOwn(bytes, maker) : this.#obtain(bytes, most, isUsable));
         if (!block) return undefined;
         blocks.push(this.#lend(block));
       }
@@ -147,6 +172,7 @@ export class MemoryPool<F extends Fence> {
     this.lent--;
     this.onUsage?.(this.inUse);
     if (this.#replaced.delete(block)) this.#blocks.delete(block);
+    else if (block.own) this.#retire(block, block.own);
     else this.#cache.add(block);
     this.collector.noteRelease();
     this.onRelease(block);
@@ -190,17 +216,16 @@ export class MemoryPool<F extends Fence> {
   /** Frees the cached blocks that no work is using. */
   async trim(): Promise<void> {
     this.#refreshFences();
-    for (let memory = this.#evict(); memory !== undefined; memory = this.#evict()) {
-      await this.#device.freeInBackground(memory);
-    }
+    for (let block = this.#evict(); block; block = this.#evict()) await this.#freeInBackground(block);
   }
 
   /** Frees every block, lent or not. No work is pending. */
   close(): Promise<void> {
     const blocks = [...this.#blocks].filter((block) => !this.#replaced.has(block));
     this.#blocks.clear();
+    this.#retired.clear();
     this.inUse = 0;
-    return finishAll(blocks.map((block) => () => this.#device.freeInBackground(block.memory)));
+    return finishAll(blocks.map((block) => () => this.#freeInBackground(block)));
   }
 
   outOfMemory(bytes: number): OffloadError {
@@ -228,16 +253,22 @@ export class MemoryPool<F extends Fence> {
 
     // A real free waits for running kernels, so even a busy block is the better choice.
     let block = create(size) ?? this.#cache.takeBetween(bytes, 2 * size, always);
-    if (!block) this.#refreshFences();
-    while (!block) {
-      const evicted = this.#evict();
-      if (evicted === undefined) break;
-      this.#device.free(evicted);
-      block = create(size);
-    }
+    block ??= this.#evictFor(() => create(size));
     block ??= create(smallestBlock(bytes)) ?? this.#cache.takeBetween(bytes, Infinity, always);
     if (!block) throw this.#refuse(bytes);
     return block;
+  }
+
+  /** Frees idle blocks until `create` succeeds. */
+  #evictFor(create: () => Block<F> | undefined): Block<F> | undefined {
+    this.#refreshFences();
+    for (let evicted = this.#evict(); evicted; evicted = this.#evict()) {
+      if (evicted.own) evicted.own.free();
+      else this.#device.free(evicted.memory);
+      const block = create();
+      if (block) return block;
+    }
+    return undefined;
   }
 
   /** A collection cannot help this call, since finalizers need a turn of the loop, but it can help the next. */
@@ -255,14 +286,26 @@ export class MemoryPool<F extends Fence> {
       const roomier = this.#cache.takeBetween(bytes, Math.min(most, 2 * size), isUsable);
       const evicted = roomier ? undefined : this.#evict();
       if (evicted === undefined) return roomier;
-      await this.#device.freeInBackground(evicted);
+      await this.#freeInBackground(evicted);
     }
   }
 
-  async #growInBackground(size: number): Promise<Block<F> | undefined> {
+  async #obtainOwn(size: number, maker: Maker): Promise<Block<F> | undefined> {
+    for (;;) {
+      const block = await this.#growInBackground(size, maker);
+      if (block) return block;
+      this.#refreshFences();
+      const evicted = this.#evict();
+      if (!evicted) return undefined;
+      await this.#freeInBackground(evicted);
+    }
+  }
+
+  async #growInBackground(size: number, maker?: Maker): Promise<Block<F> | undefined> {
     if (!this.#fits(size)) return undefined;
     this.#growing = size;
     try {
+      if (maker) return this.#adoptOwn(await maker.makeInBackground(size), size);
       return this.#adopt(await this.#device.allocateInBackground(size), size);
     } finally {
       this.#growing = 0;
@@ -273,18 +316,36 @@ export class MemoryPool<F extends Fence> {
     return this.inUse + this.cached + this.#growing + size <= this.#limit;
   }
 
-  #adopt(memory: number | undefined, size: number): Block<F> | undefined {
+  #adopt(memory: number | undefined, size: number, own?: OwnMemory): Block<F> | undefined {
     if (memory === undefined) return undefined;
-    const block = { memory, size, fence: undefined };
+    const block = { memory, size, own, fence: undefined };
     this.#blocks.add(block);
     return block;
   }
 
+  #adoptOwn(own: OwnMemory | undefined, size: number): Block<F> | undefined {
+    return this.#adopt(own?.memory, size, own);
+  }
+
+  #retire(block: Block<F>, own: OwnMemory): void {
+    own.withdraw();
+    this.#retired.add(block);
+    this.onRetire(async () => {
+      if (this.#retired.delete(block) && this.#blocks.delete(block)) await own.freeInBackground();
+    }, block.fence);
+  }
+
   /** Forgets one idle block, which the caller frees. */
-  #evict(): number | undefined {
-    const block = this.#cache.takeIdle();
-    if (block) this.#blocks.delete(block);
-    return block?.memory;
+  #evict(): Block<F> | undefined {
+    const block = [...this.#retired].find(({ fence }) => fence?.isPassed() ?? true) ?? this.#cache.takeIdle();
+    if (!block) return undefined;
+    this.#retired.delete(block);
+    this.#blocks.delete(block);
+    return block;
+  }
+
+  #freeInBackground({ own, memory }: Block<F>): Promise<void> {
+    return own ? own.freeInBackground() : this.#device.freeInBackground(memory);
   }
 
   #lend(block: Block<F>): Block<F> {

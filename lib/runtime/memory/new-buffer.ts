@@ -6,9 +6,10 @@ import { ArrayUse } from '../hazards/array-use.js';
 import type { CommandQueue } from '../queue/command-queue.js';
 import { Job } from '../queue/job.js';
 import type { Runtime } from '../runtime.js';
+import { shareableAllocation } from '../sharing/shareable.js';
 import { enqueueUpload } from '../transfer/transfer.js';
 import { type Grantable, PooledAllocation, Region, wholeOf } from './allocation.js';
-import type { Block } from './block-cache.js';
+import type { Block, Maker } from './block-cache.js';
 import { type HostRange, isManaged } from './host-range.js';
 import type { Ticket } from './requests.js';
 import { withMemory } from './scratch.js';
@@ -18,16 +19,25 @@ import type { TextureAllocation } from './texture-allocation.js';
 export function allocateNow(runtime: Runtime, queue: CommandQueue, bytes: number, isZeroed: boolean): Region {
   const block = bytes > 0 ? runtime.pool.allocate(bytes, queue.follows) : undefined;
   const region = wholeOf(new PooledAllocation(runtime.pool, bytes, block));
+  return isZeroed && bytes > 0 ? zeroedNow(runtime, queue, region) : region;
+}
+
+function zeroedNow(runtime: Runtime, queue: CommandQueue, region: Region): Region {
   try {
-    if (isZeroed && bytes > 0) {
-      queue.enqueueUnrecorded(fillCommand(region));
-      runtime.scheduler.recording?.add(fillCommand(region));
-    }
+    queue.enqueueUnrecorded(fillCommand(region));
+    runtime.scheduler.recording?.add(fillCommand(region));
   } catch (error) {
     region.allocation.release();
     throw error;
   }
   return region;
+}
+
+/** Like `allocateNow`, for zeroed memory that can be shared. */
+export function allocateShareableNow(runtime: Runtime, queue: CommandQueue, bytes: number): Region {
+  const allocation = shareableAllocation(runtime, bytes);
+  allocation.grant(runtime.pool.allocateOwn(allocation.byteLength, allocation.maker as Maker));
+  return zeroedNow(runtime, queue, wholeOf(allocation)).part(0, bytes);
 }
 
 export interface NewBuffer<T> {
@@ -36,6 +46,7 @@ export interface NewBuffer<T> {
   readonly source?: HostRange | Region | undefined;
   /** Takes the place of memory of the pool. */
   readonly texture?: TextureAllocation | undefined;
+  readonly isShareable?: boolean | undefined;
   readonly request?: Ticket | undefined;
   /** Makes what the promise resolves with. */
   wrap(region: Region): T;
@@ -46,13 +57,18 @@ export function allocateWaiting<T>(
   runtime: Runtime,
   queue: CommandQueue,
   signal: AbortSignal | undefined,
-  { bytes, source, texture, request, wrap }: NewBuffer<T>,
+  { bytes, source, texture, isShareable, request, wrap }: NewBuffer<T>,
 ): Promise<T> {
-  const allocation = texture ?? new PooledAllocation(runtime.pool, bytes);
+  const allocation =
+    texture ??
+    (isShareable ? shareableAllocation(runtime, bytes) : new PooledAllocation(runtime.pool, bytes));
+  const { byteLength } = allocation;
   const setContents = (job: Job, use?: ArrayUse) => {
-    const region = wholeOf(allocation);
+    const region = new Region(allocation, 0, bytes);
     job.result = wrap(region);
     texture?.awaitMemory(job);
+    // Others can reach the padding too, and the driver may have left this process's earlier bytes there.
+    if (byteLength > bytes) job.queue.enqueue(fillCommand(region.part(bytes, byteLength - bytes)), job);
     if (source instanceof Region) job.queue.enqueue(copyCommand(region, source), job);
     else if (source) enqueueUpload(job, region, source, use);
     else if (bytes > 0) job.queue.enqueue(fillCommand(region), job);
@@ -65,8 +81,8 @@ export function allocateWaiting<T>(
     const staysInQueue =
       source instanceof Region ||
       (source && isManaged(source)) ||
-      runtime.reservations.isAtHand(bytes, queue.follows);
-    if (bytes === 0) setContents(job);
+      runtime.reservations.isAtHand(byteLength, queue.follows);
+    if (byteLength === 0) setContents(job);
     else if (staysInQueue) withMemory(runtime, job, [allocation], () => setContents(job));
     else waitOutsideQueue(runtime, job, allocation, source, setContents);
   };
@@ -96,6 +112,7 @@ function waitOutsideQueue(
   job.onFailure(stopCounting);
   runtime.reserve(job, {
     sizes: [allocation.byteLength],
+    maker: allocation.maker,
     isScratch: false,
     isUsable: allocationQueue.follows,
     isEarly,

@@ -2,7 +2,7 @@ import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { sizeClass } from '../../base/size-class.js';
 import { Admission, type Caller } from './admission.js';
 import { type Activity, AllocationTimeout } from './allocation-timeout.js';
-import type { Block, Fence, FenceTest } from './block-cache.js';
+import type { Block, Fence, FenceTest, Maker } from './block-cache.js';
 import type { MemoryPool } from './memory-pool.js';
 import type { Ticket } from './requests.js';
 
@@ -13,6 +13,8 @@ export interface Reservation<F extends Fence> {
   /** If set, these take the place of `sizes`, and it keeps its turn until then. They must not wait for memory. */
   readonly lateSizes?: Promise<readonly number[]> | undefined;
   readonly isUsable: FenceTest<F>;
+  /** Set if the blocks are to have their own memory. */
+  readonly maker?: Maker | undefined;
   /** Whether the blocks come back as soon as the work that they are for has ended. Otherwise they last. */
   readonly isScratch: boolean;
   /** Whether its work could not start yet, even with the memory. */
@@ -274,7 +276,7 @@ export class Reservations<F extends Fence> {
     // A roomy block that lasts could leave no space for those that wait.
     const fit = isLast ? 'exact' : waiting.needsAdmission && this.#waiting.size > 1 ? 'size class' : 'any';
     try {
-      const blocks = waiting.isCancelled() ? [] : await pool.gather(sizes, isUsable, fit);
+      const blocks = waiting.isCancelled() ? [] : await pool.gather(sizes, isUsable, fit, waiting.maker);
       if (!blocks && !isLast) return false;
       if (!blocks) throw pool.outOfMemory(sizes.reduce((sum, bytes) => sum + bytes, 0));
       if (waiting.isCancelled()) {

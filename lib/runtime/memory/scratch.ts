@@ -25,7 +25,9 @@ export function withMemory(
   const grant = (blocks: Block<AccessHistory>[]) => {
     for (const [index, block] of blocks.entries()) allocations[index]?.grant(block);
   };
-  const cached = !lateSizes && runtime.reservations.tryNow(sizes, queue.follows, isScratch ? undefined : job);
+  const maker = allocations[0]?.maker;
+  const cached =
+    !lateSizes && !maker && runtime.reservations.tryNow(sizes, queue.follows, isScratch ? undefined : job);
   if (cached) {
     grant(cached);
     plan();
@@ -41,6 +43,7 @@ export function withMemory(
   runtime.reserve(job, {
     sizes,
     lateSizes,
+    maker,
     isScratch,
     isUsable: (history) => history.precedes(queue, before),
     isEarly: () => runtime.borrowedQueues.isCrowdedOut(queue),

@@ -54,6 +54,9 @@ function copyThroughHost(target: PeerSide, source: PeerSide): void {
 
 export function copyBetweenDevices(target: PeerSide, source: PeerSide): void {
   for (const { runtime } of [target, source]) makeRoom(runtime.scheduler);
-  if (target.runtime.backend.reaches?.(source.runtime.backend)) copyDirectly(target, source);
+  const [to, from] = [target.runtime.backend, source.runtime.backend];
+  // Shared memory is mapped for its own device alone, whatever access its peers have.
+  const isShared = [target, source].some(({ region }) => region.allocation.own);
+  if ((!isShared || to.info.id === from.info.id) && to.reaches?.(from)) copyDirectly(target, source);
   else copyThroughHost(target, source);
 }

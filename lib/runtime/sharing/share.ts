@@ -1,0 +1,97 @@
+// From memory to a token, and back.
+
+import { describe } from '../../base/check.js';
+import { type DType, elementSize } from '../../base/dtype.js';
+import { OffloadError } from '../../base/errors.js';
+import { command } from '../commands/command.js';
+import { access } from '../hazards/access.js';
+import { AccessHistory } from '../hazards/access-history.js';
+import { Allocation, Region } from '../memory/allocation.js';
+import { Job } from '../queue/job.js';
+import type { Runtime } from '../runtime.js';
+import { Holding } from './holding.js';
+import { sharingOf } from './shareable.js';
+import { type Claims, type ShareToken, signed, verify } from './token.js';
+
+/** Memory of a token. It does not count in the pool, since it adds nothing to what the device holds. */
+class AttachedAllocation extends Allocation {
+  declare own: Holding;
+  readonly #runtime: Runtime;
+
+  constructor(runtime: Runtime, holding: Holding, isWritable: boolean) {
+    super(holding.memory, historyOf(runtime, holding, new AccessHistory()));
+    this.own = holding;
+    this.isReadOnly = !isWritable;
+    this.#runtime = runtime;
+    runtime.children.add(this);
+  }
+
+  protected override free(): void {
+    this.#runtime.children.delete(this);
+    this.own.withdraw();
+    this.#runtime.freeLater(() => this.own.freeInBackground(), this.history);
+  }
+}
+
+/** By secret. One open's buffers over the same memory have one history, so that program order holds between them. */
+const histories = new WeakMap<Runtime, Map<string, WeakRef<AccessHistory>>>();
+const collected = new FinalizationRegistry<() => void>((forget) => forget());
+
+function historyOf(runtime: Runtime, { served: { secret } }: Holding, own: AccessHistory): AccessHistory {
+  const known = histories.get(runtime) ?? new Map<string, WeakRef<AccessHistory>>();
+  const history = known.get(secret)?.deref();
+  if (history) return history;
+  histories.set(runtime, known.set(secret, new WeakRef(own)));
+  collected.register(own, () => known.get(secret)?.deref() || known.delete(secret));
+  return own;
+}
+
+/** The region is in shared memory. It resolves once all the work on that so far has ended, and fails as a read would. */
+export function share<T extends DType>(
+  runtime: Runtime,
+  region: Region,
+  { dtype, writable, array }: Pick<Claims<T>, 'dtype' | 'writable' | 'array'>,
+): Promise<ShareToken<T>> {
+  const { allocation, offset, byteLength } = region;
+  const holding = allocation.own as Holding;
+  const { size, secret, key } = holding.served;
+  const { device } = sharingOf(runtime);
+  const length = byteLength / elementSize(dtype);
+  historyOf(runtime, holding, allocation.history);
+  return Job.start(runtime.borrowQueue(false), undefined, (job) => {
+    job.result = signed(
+      { device, dtype, length, writable, ...(array && { array }), offset, size, secret },
+      key,
+    );
+    const afterReadsToo = { ...access(region, 'read'), isExclusive: true };
+    job.queue.enqueue(command({ kind: 'nothing' }, [afterReadsToo], { entries: 0 }), job);
+    job.seal();
+  });
+}
+
+/** `wrap` makes the owner of the region. The token is from `readToken`. */
+export function attach<T>(runtime: Runtime, token: ShareToken, wrap: (region: Region) => T): Promise<T> {
+  return runtime.call(async () => {
+    const sharing = sharingOf(runtime);
+    const { device, size, secret, writable } = token;
+    if (device !== sharing.device) {
+      throw new OffloadError(
+        'NOT_FOUND',
+        `The token's memory is on the device ${describe(device)}, but ${runtime.backend.info.id} is ` +
+          `${describe(sharing.device)}. Attach it with an open of the same device`,
+      );
+    }
+    const { descriptor, key } = await sharing.exchange.fetch(secret);
+    let memory: number | undefined;
+    try {
+      verify(token, key);
+      memory = await sharing.mapInBackground(descriptor, size, writable);
+      if (memory === undefined) throw runtime.pool.outOfMemory(size);
+    } finally {
+      if (memory === undefined) sharing.exchange.close(descriptor);
+    }
+    const holding = new Holding(sharing, { descriptor, size, secret, key }, memory);
+    const allocation = new AttachedAllocation(runtime, holding, writable);
+    return wrap(new Region(allocation, token.offset, token.length * elementSize(token.dtype)));
+  });
+}
