@@ -202,7 +202,6 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
       const array = isNew ? arrayToFill(this.#dtype, this.length) : into;
       const target = this.#matchingRange('The array given to read()', array);
       const mirror = isNew ? undefined : runtime.mappings.mirrorOf(target);
-      mirror?.checkWritable('The buffer that the array given to read() is mapped to');
       return Job.start(queue, signal, (job) => {
         job.result = array;
         if (isNew) populateNewArray(job, target);

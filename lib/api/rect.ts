@@ -96,7 +96,7 @@ export function copyRect(runtime: Runtime, rect: Rect, options: Wait | undefined
   }
 
   const mirror = 'region' in to.place ? undefined : runtime.mappings.mirrorOf(to.place);
-  ('region' in to.place ? to.place.region : mirror)?.checkWritable('to.data of copyRect()');
+  if ('region' in to.place) to.place.region.checkWritable('to.data of copyRect()');
 
   return Job.start(queue, signal, (job) => {
     if (!size.includes(0)) enqueueRect(runtime, job, to.place, from.place);

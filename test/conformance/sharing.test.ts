@@ -188,7 +188,6 @@ describe.skipIf(backend === 'opencl')('a read-only attachment', () => {
       () => other.copyRect(rect(new Float32Array(8))),
       () => double.run({ threads: 8 }, spare, same),
       () => double.run({ threads: 8 }, spare, host),
-      () => spare.read({ into: host }),
       () => other.update({ to: [host] }),
     ];
     for (const wait of waits) await expect(wait()).rejects.toThrow(refusal);
