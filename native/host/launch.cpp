@@ -11,8 +11,9 @@ namespace offload::host {
 namespace {
 
 constexpr size_t kArgumentAlignment = 256;
-// A thread claims this fraction of its share of what is left: long runs at first, and an even finish.
-constexpr uint64_t kClaimsPerShare = 8;
+// Blocks that wait for one another get a thread each, up to about what a large GPU keeps resident.
+constexpr unsigned kMostResidentBlocks = 2112;
+constexpr unsigned kMostResidentThreads = 132 * 2048;
 
 }  // namespace
 
@@ -21,7 +22,10 @@ Launch::Launch(Kernel kernel, abi::Triple grid, abi::Triple block, std::string_v
     : kernel_(kernel),
       guards_(std::move(guards)),
       storage_(arguments.size() + kArgumentAlignment),
-      block_count_(uint64_t{grid.x} * grid.y * grid.z) {
+      block_count_(uint64_t{grid.x} * grid.y * grid.z),
+      dealer_(
+          block_count_, kernel.is_cooperative ? 0 : ThreadPool::ForBlocks().most_threads() + 1,
+          std::min(kMostResidentBlocks, kMostResidentThreads / std::max(1u, block.x * block.y * block.z))) {
   char* aligned = storage_.data() + -reinterpret_cast<uintptr_t>(storage_.data()) % kArgumentAlignment;
   std::memcpy(aligned, arguments.data(), arguments.size());
   shape_ = {&KernelServices(), grid, block, aligned};
@@ -46,25 +50,28 @@ void Launch::RunTogether(Device& device) {
   // As on a GPU, such launches take turns. That bounds the number of threads.
   std::lock_guard turn(device.cooperative_turn());
   GridBarrier grid(block_count_, device.is_stopped());
-  auto help = [self = shared_from_this(), &device, &grid] {
-    self->Work(device, &grid);
-    std::lock_guard lock(self->mutex_);
-    if (--self->helpers_ == 0) self->helper_left_.notify_one();
-  };
-  std::unique_lock lock(mutex_);
-  while (helpers_ + 1 < block_count_ && ThreadPool::ForGrids().Start(help)) ++helpers_;
-  if (helpers_ + 1 < block_count_) {
+  if (!AddHelpers(device, &grid, block_count_ - 1)) {
     Fault fault;
     fault.kind = abi::FaultKind::kNoMemory;
     fault.kernel = kernel_.id;
     device.Stop(std::move(fault));
   }
-  lock.unlock();
   Work(device, &grid);
-  lock.lock();
+  std::unique_lock lock(mutex_);
   helper_left_.wait(lock, [this] { return helpers_ == 0; });
   lock.unlock();
   CheckGuards(device);
+}
+
+bool Launch::AddHelpers(Device& device, GridBarrier* grid, uint64_t count) {
+  auto help = [self = shared_from_this(), &device, grid] {
+    self->Work(device, grid);
+    std::lock_guard lock(self->mutex_);
+    if (--self->helpers_ == 0) self->helper_left_.notify_one();
+  };
+  std::lock_guard lock(mutex_);
+  for (; count > 0 && ThreadPool::ForGrids().Start(help); --count) ++helpers_;
+  return count == 0;
 }
 
 void Launch::Help(Device& device) {
@@ -82,8 +89,15 @@ void Launch::Work(Device& device, GridBarrier* grid) {
   kernel_.module->enter(shape_, kernel_.loop);
   Device::Presence presence(device);
   abi::Triple at = {};
-  auto fault = RunKernelCode(device.heap(), device.is_stopped(), grid,
-                             [&] { RunBlocks(device.is_stopped(), at, grid != nullptr); });
+  BlockDealer::Hand hand;
+  const std::function<void()> on_spin = [&] {
+    if (grid != nullptr) return;
+    if (const unsigned count = dealer_.Spin(hand)) AddHelpers(device, nullptr, count);
+  };
+  const std::function<void()> body = [&] { RunBlocks(device.is_stopped(), hand, at); };
+  std::optional<Fault> fault;
+  while (!fault && !device.is_stopped() && dealer_.Deal(hand))
+    fault = RunKernelCode(device.heap(), device.is_stopped(), grid, on_spin, body);
   if (fault) {
     fault->kernel = kernel_.id;
     fault->block = at;
@@ -93,23 +107,18 @@ void Launch::Work(Device& device, GridBarrier* grid) {
   if (grid != nullptr) grid->Leave();
 }
 
-void Launch::RunBlocks(const std::atomic<bool>& is_stopped, abi::Triple& at, bool is_one) {
+void Launch::RunBlocks(const std::atomic<bool>& is_stopped, BlockDealer::Hand& hand, abi::Triple& at) {
   const abi::Triple grid = shape_.grid;
-  const uint64_t claims = kClaimsPerShare * (ThreadPool::ForBlocks().most_threads() + 1);
   const auto run_block = kernel_.module->run_block;
-  for (uint64_t first = next_block_; first < block_count_;) {
-    uint64_t count = is_one ? 1 : std::max<uint64_t>(1, (block_count_ - first) / claims);
-    if (!next_block_.compare_exchange_weak(first, first + count)) continue;
-    at = {unsigned(first % grid.x), unsigned(first / grid.x % grid.y), unsigned(first / grid.x / grid.y)};
-    for (; count > 0; --count) {
-      if (is_stopped.load(std::memory_order_relaxed)) return;
-      run_block(at.x, at.y, at.z);
-      if (++at.x < grid.x) continue;
-      at.x = 0;
-      if (++at.y == grid.y) at = {0, 0, at.z + 1};
-    }
-    if (is_one) return;
-    first = next_block_;
+  const uint64_t first = hand.next;
+  at = {unsigned(first % grid.x), unsigned(first / grid.x % grid.y), unsigned(first / grid.x / grid.y)};
+  while (!is_stopped.load(std::memory_order_relaxed)) {
+    ++hand.next;
+    run_block(at.x, at.y, at.z);
+    if (hand.next == hand.end || dealer_.has_spun()) return;
+    if (++at.x < grid.x) continue;
+    at.x = 0;
+    if (++at.y == grid.y) at = {0, 0, at.z + 1};
   }
 }
 

@@ -6,12 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "host/block_dealer.h"
 #include "host/device.h"
 #include "host/grid_barrier.h"
 
 namespace offload::host {
 
-// One launch of a kernel. Threads claim its blocks in order, as a GPU starts them.
+// One launch of a kernel.
 class Launch : public std::enable_shared_from_this<Launch> {
  public:
   struct Kernel {
@@ -30,10 +31,12 @@ class Launch : public std::enable_shared_from_this<Launch> {
   void Run(Device& device);
 
  private:
+  // Each starts at once. False if the system has too few threads.
+  bool AddHelpers(Device& device, GridBarrier* grid, uint64_t count);
   void Help(Device& device);
   void RunTogether(Device& device);
   void Work(Device& device, GridBarrier* grid = nullptr);
-  void RunBlocks(const std::atomic<bool>& is_stopped, abi::Triple& at, bool is_one);
+  void RunBlocks(const std::atomic<bool>& is_stopped, BlockDealer::Hand& hand, abi::Triple& at);
   void CheckGuards(Device& device) const;
 
   const Kernel kernel_;
@@ -41,7 +44,7 @@ class Launch : public std::enable_shared_from_this<Launch> {
   std::vector<char> storage_;
   abi::Launch shape_;
   const uint64_t block_count_;
-  std::atomic<uint64_t> next_block_ = 0;
+  BlockDealer dealer_;
 
   std::mutex mutex_;
   std::condition_variable helper_left_;

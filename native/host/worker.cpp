@@ -44,6 +44,7 @@ struct Worker {
   const std::atomic<bool>* is_stopped = nullptr;
   Heap* heap = nullptr;
   GridBarrier* grid = nullptr;
+  const std::function<void()>* on_spin = nullptr;
   abi::FaultSite site{};
   int signal = 0;
   void* address = nullptr;
@@ -189,6 +190,12 @@ bool WaitForGrid() {
   return outcome == GridBarrier::Outcome::kPassed;
 }
 
+void Spin() {
+  OutsideKernel outside;
+  (*outside.worker.on_spin)();
+  std::this_thread::yield();
+}
+
 Fault ReportedFault(const abi::FaultSite& site) {
   Fault fault;
   fault.kind = site.kind;
@@ -225,14 +232,15 @@ Ending Attempt(Worker& worker, const std::function<void()>& body) {
 }  // namespace
 
 const abi::Services& KernelServices() {
-  static constexpr abi::Services services = {Fail,  Print,       Allocate,    Free,       Nanoseconds,
-                                             Sleep, FiberStacks, SwitchFiber, WaitForGrid};
+  static constexpr abi::Services services = {Fail,  Print,       Allocate,    Free,        Nanoseconds,
+                                             Sleep, FiberStacks, SwitchFiber, WaitForGrid, Spin};
   return services;
 }
 
 std::optional<Fault> RunKernelCode(Heap& heap, const std::atomic<bool>& is_stopped, GridBarrier* grid,
-                                   const std::function<void()>& body) {
+                                   const std::function<void()>& on_spin, const std::function<void()>& body) {
   Worker& worker = OwnWorker();
+  worker.on_spin = &on_spin;
   worker.heap = &heap;
   worker.grid = grid;
   worker.is_stopped = &is_stopped;

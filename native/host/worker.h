@@ -18,7 +18,7 @@ const abi::Services& KernelServices();
 // Runs `body` on this thread, and returns the fault that cut it short, if any. A fault or an interruption
 // jumps out of it, so it holds nothing that needs a destructor. Only a cooperative launch has a `grid`.
 std::optional<Fault> RunKernelCode(Heap& heap, const std::atomic<bool>& is_stopped, GridBarrier* grid,
-                                   const std::function<void()>& body);
+                                   const std::function<void()>& on_spin, const std::function<void()>& body);
 
 // This thread, made ready for Interrupt.
 pthread_t InterruptibleThread();

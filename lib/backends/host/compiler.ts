@@ -22,35 +22,23 @@ import { normalizeText } from '../../compile/source/text.js';
 import { type CompiledKernel, type Contents, Entries } from './entries.js';
 import { compileError, linkError, nearestError } from './errors.js';
 import { type Dump, dumpFor, startReading, withHostFacts } from './facts.js';
+import { runFinalPass } from './final-pass.js';
 import { translateFlags } from './flags.js';
 import { type Listing, listingSource, readListing, readSymbols } from './listing.js';
+import { NO_NEEDS } from './needs.js';
+import {
+  COMMON_OPTIONS,
+  finalOptions,
+  hookOptions,
+  LISTING_OPTIONS,
+  linkOptions,
+  structOptions,
+} from './options.js';
 import { findToolchain, runCompiler, type Toolchain } from './toolchain.js';
 import { builtInText, HEADER_FOLDER, toolkitsAmong, withWorkspace } from './workspace.js';
 
 /** Raise this when the generated code or the metadata changes. */
-const FORMAT_VERSION = 4;
-
-const COMMON_OPTIONS = [
-  ...['-std=c++17', '-nostdinc', '-fPIC', '-fvisibility=hidden', '-ftls-model=local-dynamic'],
-  ...['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-stack-protector'],
-  // Kernels are listed from the object's machine code, which -flto in CXX would leave out.
-  '-fno-lto',
-  // The prelude defines its own.
-  ...['-fno-builtin-printf', '-fno-builtin-malloc', '-fno-builtin-free'],
-  // What kernels written for nvcc take for granted.
-  ...['-fsigned-char', '-fno-strict-aliasing', '-Wno-narrowing', '-ffp-contract=fast'],
-  ...['-fno-math-errno', '-fno-trapping-math', '-fdiagnostics-color=never'],
-];
-const LISTING_OPTIONS = ['-O0', '-ffunction-sections', '-fdata-sections', '-D__GPU_OFFLOAD_LISTING__'];
-/** The first pass has already given the warnings. */
-const FINAL_OPTIONS = ['-O3', '-w', '-fsanitize=integer-divide-by-zero', '-fno-sanitize-recover=all'];
-/** With -Bsymbolic a module uses its own `operator new`, not Node's. */
-const LINK_OPTIONS = ['-shared', '-s', '-nodefaultlibs', '-Wl,-z,defs,-Bsymbolic', '-lm', '-lc', '-lgcc'];
-
-/** Both compilers would leave out a class whose constructor or virtual table is not in the object. */
-function debugOptions({ isClang }: Toolchain): string[] {
-  return ['-w', '-g', '-gdwarf-4', isClang ? '-fstandalone-debug' : '-femit-class-debug-always'];
-}
+const FORMAT_VERSION = 5;
 
 interface Metadata extends Contents {
   readonly structs: readonly StructDefinition[];
@@ -70,6 +58,7 @@ interface Job {
   readonly options: readonly string[];
   readonly instances: readonly string[];
   readonly known: KnownKernel | undefined;
+  readonly isDebug: boolean;
   /** Whether it gets the names that nvcc needs no include for. */
   readonly isImplicit?: boolean;
 }
@@ -85,7 +74,7 @@ function surveyOf(known: KnownKernel): Survey {
   const { symbol, sharedBytes } = known;
   const kernel = { symbol, name: symbol, isRequested: false, staticSharedBytes: sharedBytes };
   return {
-    listing: { kernels: [kernel], globals: [], dynamicShared: [] },
+    listing: { kernels: [kernel], globals: [], dynamicShared: [], needs: NO_NEEDS },
     log: '',
     describe: async (kernels) =>
       kernels.map((each) => ({ ...each, layout: withKnownSignature(each.layout, known) })),
@@ -95,7 +84,7 @@ function surveyOf(known: KnownKernel): Survey {
 /** The user's macros are part of the source, after the prelude, which they would otherwise change. */
 async function prepare(request: CompileRequest, toolchain: Toolchain): Promise<Job> {
   const flags = readFlags(request.flags, request.fileName);
-  const { options, isFused } = translateFlags(flags, request.fileName);
+  const { options, isFused, isDebug } = translateFlags(flags, request.fileName);
   const defines = Object.entries(request.defines).map(([name, value]) => `#define ${name} ${value}`);
   const preamble = ['#line 1 "<options>"', ...defines, ...directivesOf(flags), '#include <assert.h>'];
   const includePaths = [...request.includePaths, ...valuesOf(flags, 'include-path')];
@@ -119,6 +108,7 @@ async function prepare(request: CompileRequest, toolchain: Toolchain): Promise<J
     ],
     instances: [...new Set(request.kernels)],
     known: request.known,
+    isDebug,
   };
 }
 
@@ -159,7 +149,12 @@ export class HostCompiler {
     const key = await cacheKey([
       ['host', FORMAT_VERSION],
       [toolchain.command, toolchain.fingerprint, await builtInText()],
-      [job.options, LISTING_OPTIONS, FINAL_OPTIONS, LINK_OPTIONS],
+      [
+        job.options,
+        LISTING_OPTIONS,
+        finalOptions(toolchain, NO_NEEDS, job.isDebug),
+        linkOptions(job.isDebug),
+      ],
       [tree.source, [...tree.headers], job.instances],
       Object.values(job.known ?? {}),
     ]);
@@ -200,15 +195,21 @@ export class HostCompiler {
       const [object, library] = [join(folder, 'module.o'), join(folder, 'module.so')];
       const { listing, log, describe } = known ? surveyOf(known) : await this.#survey(job, folder);
       const entries = new Entries(listing, declarationsIn([tree.source, ...tree.headers.values()]));
+      const pass = {
+        ...{ toolchain: job.toolchain, needs: listing.needs, isDebug: job.isDebug, folder },
+        compile: (options: readonly string[]) =>
+          this.#compileUnit(job, folder, 'module.cpp', entries.source, options),
+        run: (options: readonly string[]) => this.#run(job, folder, [...job.options, ...options]),
+      };
       for (;;) {
-        const { status, output } = await this.#compileObject(job, folder, entries.source, FINAL_OPTIONS);
+        const { status, output } = await runFinalPass(pass, object);
         if (status === 0) break;
         if (!entries.dropUnreachable(output)) throw compileError(output, label);
       }
       const { kernels, globals } = await readObject(object, label, (bytes) => entries.read(bytes));
 
       const [linked, described] = await allEnded([
-        this.#run(job, folder, [object, '-o', library, ...LINK_OPTIONS]),
+        this.#run(job, folder, [object, '-o', library, ...linkOptions(job.isDebug)]),
         this.#withStructs(job, folder, entries, { kernels, globals }).then(async (laidOut) => ({
           ...laidOut,
           kernels: await describe(laidOut.kernels),
@@ -232,7 +233,11 @@ export class HostCompiler {
     const dump = dumpFor(job.toolchain, folder);
     const appendix = listingSource(instances);
     const [listed] = await allEnded([
-      this.#compileObject(job, folder, appendix, [...LISTING_OPTIONS, ...dump.listingOptions]),
+      this.#compileObject(job, folder, appendix, [
+        ...LISTING_OPTIONS,
+        ...hookOptions(job.toolchain),
+        ...dump.listingOptions,
+      ]),
       this.#compileDump(job, folder, appendix, dump),
     ]);
     if (listed.status !== 0) throw compileError(listed.output, label);
@@ -259,7 +264,7 @@ export class HostCompiler {
       return { kernels, structs: [] };
     const questions = new StructQuestions(entries.addresses, typeNamesIn(texts));
     const object = join(folder, 'structs.o');
-    const options = [...LISTING_OPTIONS, ...debugOptions(toolchain), '-c', '-o', object];
+    const options = [...LISTING_OPTIONS, ...structOptions(toolchain), '-c', '-o', object];
     for (;;) {
       const appendix = listingSource(instances) + questions.source;
       const { status, output } = await this.#compileUnit(job, folder, 'structs.cpp', appendix, options);

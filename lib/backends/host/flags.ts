@@ -7,6 +7,8 @@ export interface TranslatedFlags {
   readonly options: readonly string[];
   /** Whether a product and a sum may become one instruction. */
   readonly isFused: boolean;
+  /** Whether the code is for stepping through. */
+  readonly isDebug: boolean;
 }
 
 /** Those that tune code for a GPU have no effect here. Unknown flags are errors, as on a GPU. */
@@ -24,5 +26,6 @@ export function translateFlags(flags: readonly Flag[], label: string): Translate
       ...dialects.map((value) => `-std=${value}`),
     ],
     isFused: valuesOf(flags, 'fmad').at(-1) !== 'false',
+    isDebug: flags.some(({ name }) => name === 'debug' || name === 'device-debug'),
   };
 }

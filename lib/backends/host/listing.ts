@@ -7,6 +7,7 @@ import { ImageFault } from '../../compile/image/contents.js';
 import { type Elf, type ElfSection, type ElfSymbol, readElf, readUint64 } from '../../compile/image/elf.js';
 import { CONSTANT_POOL } from '../../compile/readers/gimple-operands.js';
 import { describeSymbol } from '../../compile/signature/declared-type.js';
+import { type Needs, needsOf } from './needs.js';
 
 const SHT_RELA = 4;
 const RELA_SIZE = 24;
@@ -23,6 +24,8 @@ const INSTANCE_SECTION = '.gpu_offload.instance.';
 export const INSTANCE_FILE = 'the kernels option';
 
 const OWN_SYMBOL = /__gpu_offload|^_TLS_MODULE_BASE_$|^_ZL\d+(?:threadIdx|blockIdx|blockDim|gridDim)$/;
+/** The constructors that -fsanitize=thread adds, which are in no dump. */
+const SANITIZER_START = /^(?:_sub_I_00099_|tsan\.module_ctor)/;
 /** Statics of functions, guards, virtual tables, members of templates, and the compiler's own labels. */
 const UNNAMEABLE_VARIABLE = /^_Z[ZGT]|\./;
 
@@ -43,6 +46,7 @@ export interface Listing {
   readonly globals: readonly SizedGlobal[];
   /** The symbols of `extern __shared__` arrays. */
   readonly dynamicShared: readonly string[];
+  readonly needs: Needs;
 }
 
 /** What a compiler's dump of the functions leaves out. */
@@ -85,14 +89,18 @@ function referencesBySection({ sections, symbols }: Elf): References {
   return new Map(entries);
 }
 
-function sharedBytesReachedFrom(kernel: ElfSymbol, references: References): number {
+function reachedFrom(kernels: readonly ElfSymbol[], references: References): Set<ElfSymbol> {
   // Iterating a Set also visits what is added meanwhile.
-  const reached = new Set([kernel]);
-  let bytes = 0;
-  for (const { type, name, size, section } of reached) {
-    if (type === STT_TLS && !OWN_SYMBOL.test(name)) bytes += size;
+  const reached = new Set(kernels);
+  for (const { section } of reached)
     for (const { target } of references.get(section) ?? []) reached.add(target);
-  }
+  return reached;
+}
+
+function sharedBytesReachedFrom(kernel: ElfSymbol, references: References): number {
+  let bytes = 0;
+  for (const { type, name, size } of reachedFrom([kernel], references))
+    if (type === STT_TLS && !OWN_SYMBOL.test(name)) bytes += size;
   return bytes;
 }
 
@@ -112,7 +120,8 @@ export function readListing(object: Buffer, instances: readonly string[], label:
   const elf = readElf(object);
   const references = referencesBySection(elf);
   const kernels = elf.symbols.filter(
-    ({ type, section }) => type === STT_FUNC && (section?.flags ?? 0) & SHF_GNU_RETAIN,
+    ({ type, name, section }) =>
+      type === STT_FUNC && (section?.flags ?? 0) & SHF_GNU_RETAIN && !SANITIZER_START.test(name),
   );
   const requested = instances.map((name, index) => {
     const holder = elf.sections.find((section) => section.name === INSTANCE_SECTION + index);
@@ -139,6 +148,7 @@ export function readListing(object: Buffer, instances: readonly string[], label:
     dynamicShared: elf.symbols
       .filter(({ type, isDefined, name }) => type === STT_TLS && !isDefined && !OWN_SYMBOL.test(name))
       .map(({ name }) => name),
+    needs: needsOf(reachedFrom(kernels, references)),
   };
 }
 
@@ -162,6 +172,7 @@ export function readSymbols(object: Buffer): ModuleSymbols {
     const symbols = owners.get(section) ?? [];
     const addresses =
       references.get(section)?.map(({ offset, target }) => ({ offset, symbol: nameOf(target) })) ?? [];
+    if (SANITIZER_START.test(symbols[0]?.name ?? '')) continue;
     if (symbols[0]?.type === STT_FUNC) aliases.push(symbols.map(({ name }) => name));
     else if (symbols.length === 0 && section.name.startsWith('.data')) {
       for (const { symbol } of addresses) pool.push({ offset: undefined, symbol });

@@ -93,7 +93,7 @@ const MODELS: readonly (readonly [RegExp, Model])[] = [
   ],
 
   // The host device's barriers and collectives switch between threads, by code that compares their indexes.
-  [/^_ZN13__gpu_offload12WaitForBlockE/, () => NOTHING],
+  [/^_ZN13__gpu_offload(?:12WaitForBlock|4Poll|5Yield)E/, () => NOTHING],
   [
     /^_ZN13__gpu_offload11WaitForGridE/,
     (builder, _, symbol) => {
@@ -102,7 +102,7 @@ const MODELS: readonly (readonly [RegExp, Model])[] = [
       return collective(builder, [], symbol);
     },
   ],
-  [/^_ZN13__gpu_offload(?:11VoteInBlock|14ExchangeInWarp)E/, collective],
+  [/^_ZN13__gpu_offload(?:11VoteInBlock|14ExchangeInWarp|8TakeTurn)E/, collective],
   [
     /^_ZN13__gpu_offload11TextureWithILi\d+E/,
     (builder, [handle = NOTHING], symbol) => {

@@ -147,7 +147,7 @@ inline thread_block this_thread_block() { return {}; }
 inline grid_group this_grid() { return {}; }
 inline thread_block_tile<1> this_thread() { return tiled_partition<1>(this_thread_block()); }
 inline coalesced_group coalesced_threads(__gpu_offload::Site __at = {}) {
-  return coalesced_group(__activemask(__at));
+  return coalesced_group(__activemask());
 }
 
 template <class __Group>

@@ -44,6 +44,7 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 #include "builtins/system.h"
 #include "builtins/textures.h"
 #include "runtime/entry.h"
+#include "runtime/hooks.h"
 // After the headers that use the real `alignas`.
 #include "builtins/alignment.h"
 // Last, since it takes `asm` away.

@@ -1,6 +1,8 @@
 // Atomics, and loads and stores with cache hints. Every scope is the whole machine.
 #pragma once
 
+#include "../runtime/turns.h"
+
 namespace __gpu_offload {
 
 template <class T, class Change>
@@ -20,10 +22,10 @@ struct Same {
 }  // namespace __gpu_offload
 
 // Overloads, not templates, so that a type that CUDA refuses is refused here too.
-#define __GPU_OFFLOAD_ATOMIC(name, T, result)                   \
-  inline T name(T* address, T value) { return result; }         \
-  inline T name##_block(T* address, T value) { return result; } \
-  inline T name##_system(T* address, T value) { return result; }
+#define __GPU_OFFLOAD_ATOMIC(name, T, result)                                                   \
+  inline T name(T* address, T value) { return __gpu_offload::Polled(address, result); }         \
+  inline T name##_block(T* address, T value) { return __gpu_offload::Polled(address, result); } \
+  inline T name##_system(T* address, T value) { return __gpu_offload::Polled(address, result); }
 #define __GPU_OFFLOAD_FETCH(name, T, builtin) \
   __GPU_OFFLOAD_ATOMIC(name, T, builtin(address, value, __ATOMIC_ACQ_REL))
 #define __GPU_OFFLOAD_UPDATE(name, T, changed) \
@@ -32,7 +34,7 @@ struct Same {
 #define __GPU_OFFLOAD_CAS(name, T)                                                                     \
   inline T name(T* address, T expected, T value) {                                                     \
     __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE); \
-    return expected;                                                                                   \
+    return __gpu_offload::Polled(address, expected);                                                   \
   }
 #define __GPU_OFFLOAD_WORD_ATOMICS(T)                           \
   __GPU_OFFLOAD_FETCH(atomicAnd, T, __atomic_fetch_and)         \
@@ -66,6 +68,11 @@ __GPU_OFFLOAD_UPDATE(atomicExch, float, value)
   T name(const T* address) {     \
     return *address;             \
   }
+#define __GPU_OFFLOAD_FRESH_LOAD(name)               \
+  template <class T>                                 \
+  T name(const T* address) {                         \
+    return __gpu_offload::Polled(address, *address); \
+  }
 #define __GPU_OFFLOAD_STORE(name)                                      \
   template <class T>                                                   \
   void name(T* address, typename __gpu_offload::Same<T>::Type value) { \
@@ -74,10 +81,10 @@ __GPU_OFFLOAD_UPDATE(atomicExch, float, value)
 
 __GPU_OFFLOAD_LOAD(__ldg)
 __GPU_OFFLOAD_LOAD(__ldca)
-__GPU_OFFLOAD_LOAD(__ldcg)
 __GPU_OFFLOAD_LOAD(__ldcs)
 __GPU_OFFLOAD_LOAD(__ldlu)
-__GPU_OFFLOAD_LOAD(__ldcv)
+__GPU_OFFLOAD_FRESH_LOAD(__ldcg)
+__GPU_OFFLOAD_FRESH_LOAD(__ldcv)
 __GPU_OFFLOAD_STORE(__stwb)
 __GPU_OFFLOAD_STORE(__stcg)
 __GPU_OFFLOAD_STORE(__stcs)

@@ -1,15 +1,22 @@
 // Barriers, fences, and the warp's shuffles, votes and reductions.
 #pragma once
 
-#include "../runtime/block.h"
+#include "../runtime/turns.h"
 
 [[gnu::always_inline]] inline void __syncthreads() { __gpu_offload::WaitForBlock(); }
 inline int __syncthreads_count(int vote) { return __gpu_offload::VoteInBlock(vote).votes; }
 inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
 inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
 
-inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
-inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+// A fence makes the compiler read memory again, so a loop with one may be a wait.
+inline void __threadfence_block() {
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  __gpu_offload::Poll(nullptr, 0, __gpu_offload::kVolatilePatience);
+}
+inline void __threadfence() {
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  __gpu_offload::Poll(nullptr, 0, __gpu_offload::kVolatilePatience);
+}
 inline void __threadfence_system() { __threadfence(); }
 
 namespace __gpu_offload {
@@ -49,9 +56,7 @@ T ReduceLanes(unsigned mask, T value, Site site, Combine combine) {
 
 inline void __syncwarp(unsigned mask = ~0u, __gpu_offload::Site site = {}) { ExchangeInWarp(mask, 0, site); }
 
-inline unsigned __activemask(__gpu_offload::Site site = {}) {
-  return ExchangeInWarp(__gpu_offload::kConvergedLanes, 0, site).partners;
-}
+inline unsigned __activemask() { return __gpu_offload::TakeTurn(); }
 
 // `source` is the lane to read, given the caller's `lane` and the `first` lane of its segment.
 #define __GPU_OFFLOAD_SHUFFLE(name, source)                                                               \

@@ -1,7 +1,7 @@
 // printf, assert, the heap and the clock.
 #pragma once
 
-#include "../runtime/state.h"
+#include "../runtime/turns.h"
 
 extern "C" {
 
@@ -40,7 +40,10 @@ inline void* operator new(size_t, void* place) noexcept { return place; }
 inline long long clock64() { return 2 * __gpu_offload::services->nanoseconds(); }
 typedef long clock_t;
 inline clock_t clock() { return clock64(); }
-inline void __nanosleep(unsigned nanoseconds) { __gpu_offload::services->sleep(nanoseconds); }
+inline void __nanosleep(unsigned nanoseconds) {
+  __gpu_offload::services->sleep(nanoseconds);
+  __gpu_offload::Yield();
+}
 
 [[noreturn]] inline void __trap(__gpu_offload::Site site = {}) {
   Fail(__gpu_offload::FaultKind::kTrap, site.file, site.line);

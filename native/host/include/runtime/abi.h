@@ -55,6 +55,8 @@ struct Services {
   void (*switch_fiber)(unsigned from, unsigned to, void (*entry)());
   // One thread of each block calls it. False if some block never will.
   bool (*wait_for_grid)();
+  // Threads of the block keep polling, perhaps for a block that has yet to start.
+  void (*spin)();
 };
 
 struct Launch {

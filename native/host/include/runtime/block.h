@@ -7,12 +7,27 @@
 
 namespace __gpu_offload {
 
-// As the mask of a warp operation: whichever lanes reach the same line.
-constexpr unsigned kConvergedLanes = 0;
+// Instrumented code must not take the runtime in with it.
+#ifdef __GPU_OFFLOAD_LOCKSTEP__
+#define __GPU_OFFLOAD_FAST_PATH [[gnu::noinline, gnu::no_sanitize_thread]]
+#else
+#define __GPU_OFFLOAD_FAST_PATH [[gnu::always_inline]]
+#endif
+
+constexpr unsigned kYieldsPerSpin = 64;
+
+// A place in the program: the calls that led to it, outermost first.
+struct Path {
+  const void* const* calls;
+  unsigned depth;
+};
 
 struct Warp {
   unsigned alive;
+  // The lanes at an operation that names its partners, and those that wait for their turn.
   unsigned waiting;
+  unsigned queueing;
+  Path paths[kWarpSize];
   struct Request {
     unsigned mask;
     unsigned line;
@@ -35,6 +50,10 @@ struct Block {
   // Those at the barrier, in order of arrival. The last link is set when they are released.
   Fiber* arrived;
   Fiber** arrived_end;
+  // Those that spin. They go on when no other is ready.
+  Fiber* yielded;
+  Fiber** yielded_end;
+  unsigned yields;
   // The fiber on the native thread's own stack, which is resumed when all have ended.
   Fiber* first;
   unsigned waiting_warps;
@@ -42,6 +61,7 @@ struct Block {
   Tally closed_tally;
   ThreadLoop kernel;
   const char* arguments;
+  void* first_frame;
   Warp warps[kMostThreads / kWarpSize];
   Fiber fibers[kMostThreads];
 };
@@ -49,33 +69,62 @@ struct Block {
 static thread_local Block block;
 static thread_local bool has_fibers;
 
-// Appends to a list the lanes whose partners have all arrived, and returns its new end.
-inline Fiber** ReleaseLanes(unsigned warp_index, Fiber** end) {
+// The current thread has made a volatile access since it last waited.
+static thread_local bool is_after_volatile;
+
+// Appends a group of lanes to a list, and returns its new end.
+[[gnu::always_inline]] inline Fiber** Release(unsigned warp_index, unsigned group, Fiber** end) {
   Warp& warp = block.warps[warp_index];
-  for (unsigned unseen = warp.waiting; unseen != 0;) {
-    const Warp::Request& leader = warp.requests[__builtin_ctz(unseen)];
-    unsigned group = 0;
-    for (unsigned rest = unseen; rest != 0; rest &= rest - 1) {
-      const Warp::Request& other = warp.requests[__builtin_ctz(rest)];
-      if (other.mask == leader.mask && (leader.mask != kConvergedLanes || other.line == leader.line))
-        group |= rest & -rest;
-    }
-    unseen &= ~group;
-    if ((leader.mask & warp.alive & ~group) != 0) continue;
-    warp.waiting &= ~group;
-    for (unsigned rest = group; rest != 0; rest &= rest - 1) {
-      unsigned lane = __builtin_ctz(rest);
-      warp.partners[lane] = group;
-      warp.values[lane] = warp.requests[lane].value;
-      *end = &block.fibers[warp_index * kWarpSize + lane];
-      end = &(*end)->next;
-    }
+  warp.waiting &= ~group;
+  warp.queueing &= ~group;
+  for (unsigned rest = group; rest != 0; rest &= rest - 1) {
+    unsigned lane = __builtin_ctz(rest);
+    warp.partners[lane] = group;
+    warp.values[lane] = warp.requests[lane].value;
+    *end = &block.fibers[warp_index * kWarpSize + lane];
+    end = &(*end)->next;
   }
-  if (warp.waiting == 0) block.waiting_warps &= ~(1u << warp_index);
   return end;
 }
 
-[[noreturn, gnu::cold]] inline void FailWithDeadlock() {
+// The queueing lanes that are at the earliest place. Running those first is what makes a warp reconverge.
+[[gnu::no_sanitize_thread]] inline unsigned EarliestLanes(const Warp& warp) {
+  const Path* earliest = &warp.paths[__builtin_ctz(warp.queueing)];
+  unsigned group = 0;
+  for (unsigned rest = warp.queueing; rest != 0; rest &= rest - 1) {
+    const Path* path = &warp.paths[__builtin_ctz(rest)];
+    const unsigned depth = path->depth < earliest->depth ? path->depth : earliest->depth;
+    unsigned level = 0;
+    while (level < depth && path->calls[level] == earliest->calls[level]) ++level;
+    if (level == depth) {
+      group |= rest & -rest;
+    } else if (path->calls[level] < earliest->calls[level]) {
+      earliest = path;
+      group = rest & -rest;
+    }
+  }
+  return group;
+}
+
+// Releases the lanes whose partners have all arrived. Those may have yet to catch up with the queueing lanes,
+// which go only when there are none.
+[[gnu::no_sanitize_thread]] inline Fiber** ReleaseLanes(unsigned warp_index, Fiber** end) {
+  Warp& warp = block.warps[warp_index];
+  Fiber** const start = end;
+  for (unsigned unseen = warp.waiting; unseen != 0;) {
+    const unsigned mask = warp.requests[__builtin_ctz(unseen)].mask;
+    unsigned group = 0;
+    for (unsigned rest = unseen; rest != 0; rest &= rest - 1)
+      if (warp.requests[__builtin_ctz(rest)].mask == mask) group |= rest & -rest;
+    unseen &= ~group;
+    if ((mask & warp.alive & ~group) == 0) end = Release(warp_index, group, end);
+  }
+  if (end == start && warp.queueing != 0) end = Release(warp_index, EarliestLanes(warp), end);
+  if ((warp.waiting | warp.queueing) == 0) block.waiting_warps &= ~(1u << warp_index);
+  return end;
+}
+
+[[noreturn, gnu::cold, gnu::no_sanitize_thread]] inline void FailWithDeadlock() {
   unsigned warp_index = __builtin_ctz(block.waiting_warps);
   const Warp& warp = block.warps[warp_index];
   unsigned lane = __builtin_ctz(warp.waiting);
@@ -84,14 +133,17 @@ inline Fiber** ReleaseLanes(unsigned warp_index, Fiber** end) {
 }
 
 // No fiber is ready. Returns a list of those that can go on.
-[[gnu::noinline]] inline Fiber* SettleWaits() {
-  Fiber* released = nullptr;
-  if (block.waiting_warps != 0) {
+[[gnu::noinline, gnu::no_sanitize_thread]] inline Fiber* SettleWaits() {
+  if (block.waiting_warps != 0 || block.yielded_end != &block.yielded) {
+    Fiber* released = nullptr;
     Fiber** end = &released;
     for (unsigned rest = block.waiting_warps; rest != 0; rest &= rest - 1)
       end = ReleaseLanes(__builtin_ctz(rest), end);
-    *end = nullptr;
+    *block.yielded_end = nullptr;
+    block.yielded_end = &block.yielded;
+    *end = block.yielded;
     if (released == nullptr) FailWithDeadlock();
+    if (block.yielded != nullptr && ++block.yields % kYieldsPerSpin == 0) services->spin();
     return released;
   }
   *block.arrived_end = nullptr;
@@ -110,22 +162,26 @@ inline Fiber** ReleaseLanes(unsigned warp_index, Fiber** end) {
   Switch(self, next);
 }
 
-[[gnu::noinline]] inline void EndThread() {
+[[gnu::noinline, gnu::no_sanitize_thread]] inline void EndThread() {
+  is_after_volatile = false;
   Fiber* self = block.current;
   block.warps[self->rank / kWarpSize].alive &= ~(1u << self->rank % kWarpSize);
   Suspend(self);
 }
 
-inline void RunFiber() {
+[[gnu::no_sanitize_thread]] inline void RunFiber() {
+#ifdef __GPU_OFFLOAD_LOCKSTEP__
+  block.current->first_frame = __builtin_frame_address(0);
+#endif
   block.kernel(block.arguments, block.current->rank, block.current->rank + 1);
   EndThread();
 }
 
-[[gnu::noinline]] inline void StartFibers() {
+[[gnu::noinline, gnu::no_sanitize_thread]] inline void StartFibers() {
   const unsigned first = ThreadRank(), size = BlockSize();
   char* stacks = services->fiber_stacks();
   for (unsigned warp = 0; warp * kWarpSize < size; ++warp)
-    block.warps[warp].alive = block.warps[warp].waiting = 0;
+    block.warps[warp].alive = block.warps[warp].waiting = block.warps[warp].queueing = 0;
   uint3 index = threadIdx;
   for (unsigned rank = first; rank < size; ++rank) {
     Fiber& fiber = block.fibers[rank];
@@ -139,7 +195,9 @@ inline void RunFiber() {
     if (++index.y == blockDim.y) index = {0, 0, index.z + 1};
   }
   block.first = block.current = &block.fibers[first];
+  block.first->first_frame = block.first_frame;
   block.ready = block.first->next;
+  block.yielded_end = &block.yielded;
   block.arrived_end = &block.arrived;
   block.waiting_warps = 0;
   block.open_tally = {};
@@ -147,24 +205,27 @@ inline void RunFiber() {
 }
 
 [[gnu::always_inline]] inline Fiber* ThisFiber() {
+#ifdef __GPU_OFFLOAD_LOCKSTEP__
+  is_after_volatile = false;
+#endif
   if (__builtin_expect(!has_fibers, 0)) StartFibers();
   return block.current;
 }
 
-[[gnu::always_inline]] inline void WaitForBlock() {
+__GPU_OFFLOAD_FAST_PATH inline void WaitForBlock() {
   Fiber* self = ThisFiber();
   *block.arrived_end = self;
   block.arrived_end = &self->next;
   Suspend(self);
 }
 
-[[gnu::noinline]] inline void WaitForGrid(Site site) {
+[[gnu::noinline, gnu::no_sanitize_thread]] inline void WaitForGrid(Site site) {
   WaitForBlock();
   if (ThreadRank() == 0 && !services->wait_for_grid()) Fail(FaultKind::kGridDeadlock, site.file, site.line);
   WaitForBlock();
 }
 
-[[gnu::noinline]] inline Tally VoteInBlock(bool vote) {
+[[gnu::noinline, gnu::no_sanitize_thread]] inline Tally VoteInBlock(bool vote) {
   ThisFiber();
   block.open_tally.threads += 1;
   block.open_tally.votes += vote;
@@ -179,7 +240,9 @@ struct Exchange {
   const unsigned long long* values;
 };
 
-[[gnu::noinline]] inline Exchange ExchangeInWarp(unsigned mask, unsigned long long value, Site site) {
+[[gnu::noinline, gnu::no_sanitize_thread]] inline Exchange ExchangeInWarp(unsigned mask,
+                                                                          unsigned long long value,
+                                                                          Site site) {
   Fiber* self = ThisFiber();
   const unsigned lane = self->rank % kWarpSize;
   Warp& warp = block.warps[self->rank / kWarpSize];
@@ -190,11 +253,30 @@ struct Exchange {
   return {lane, warp.partners[lane], warp.values};
 }
 
+[[gnu::always_inline]] inline unsigned WaitForTurn(Fiber* self, Path path) {
+  const unsigned lane = self->rank % kWarpSize;
+  Warp& warp = block.warps[self->rank / kWarpSize];
+  warp.paths[lane] = path;
+  warp.queueing |= 1u << lane;
+  block.waiting_warps |= 1u << self->rank / kWarpSize;
+  Suspend(self);
+  return warp.partners[lane];
+}
+
+[[gnu::noinline, gnu::no_sanitize_thread]] inline void Yield() {
+  Fiber* self = ThisFiber();
+  *block.yielded_end = self;
+  block.yielded_end = &self->next;
+  Suspend(self);
+}
+
 // Before glibc 2.40, a thread's first use of a module's thread-local storage can overwrite vector registers
 // that the compiler counts on. This is that first use, and it holds nothing in them.
-[[gnu::noinline]] inline void SetServices(const Services* given) { services = given; }
+[[gnu::noinline, gnu::no_sanitize_thread]] inline void SetServices(const Services* given) {
+  services = given;
+}
 
-inline void Enter(const Launch& launch, ThreadLoop kernel) {
+[[gnu::no_sanitize_thread]] inline void Enter(const Launch& launch, ThreadLoop kernel) {
   SetServices(launch.services);
   __asm__ volatile("" ::: "memory");
   gridDim = {launch.grid.x, launch.grid.y, launch.grid.z};
@@ -203,7 +285,11 @@ inline void Enter(const Launch& launch, ThreadLoop kernel) {
   block.arguments = launch.arguments;
 }
 
-inline void RunBlock(unsigned x, unsigned y, unsigned z) {
+[[gnu::no_sanitize_thread]] inline void RunBlock(unsigned x, unsigned y, unsigned z) {
+#ifdef __GPU_OFFLOAD_LOCKSTEP__
+  block.first_frame = __builtin_frame_address(0);
+  is_after_volatile = false;
+#endif
   blockIdx = {x, y, z};
   has_fibers = false;
   block.kernel(block.arguments, 0, BlockSize());

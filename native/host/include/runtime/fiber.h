@@ -20,11 +20,13 @@ struct alignas(64) Fiber {
   Fiber* next;
   uint3 index;
   unsigned rank;
+  // In lockstep, the frame that called the kernel's thread loop.
+  void* first_frame;
 };
 
 #ifdef GPU_OFFLOAD_PORTABLE_FIBERS
 
-inline void Switch(Fiber* from, Fiber* to) {
+[[gnu::always_inline]] inline void Switch(Fiber* from, Fiber* to) {
   void (*entry)() = to->resume;
   to->resume = nullptr;
   if (from != to) services->switch_fiber(from->rank, to->rank, entry);
@@ -59,7 +61,7 @@ inline void Switch(Fiber* from, Fiber* to) {
 
 #endif
 
-inline void PrepareFiber(Fiber& fiber, char* stacks, void (*entry)()) {
+[[gnu::always_inline]] inline void PrepareFiber(Fiber& fiber, char* stacks, void (*entry)()) {
   // A function expects the stack as a call leaves it: one word below a multiple of 16.
   fiber.stack = stacks + (fiber.rank + 1) * kFiberStackBytes - sizeof(void*);
   fiber.resume = entry;

@@ -1,0 +1,64 @@
+// The pass that makes the code which runs. Where the kernels need it, the compiler's output is amended on its way to
+// the assembler.
+
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { ProgramOutcome } from '../../addon/host.js';
+import { withLoopTurns } from './lockstep.js';
+import type { Needs } from './needs.js';
+import { finalOptions } from './options.js';
+import { gccSaturationOptions, withSaturatingAssembly, withSaturatingIr } from './saturation.js';
+import type { Toolchain } from './toolchain.js';
+
+export interface FinalPass {
+  readonly toolchain: Toolchain;
+  readonly needs: Needs;
+  readonly isDebug: boolean;
+  readonly folder: string;
+  /** Compiles the source, with its entry points. */
+  compile(options: readonly string[]): Promise<ProgramOutcome>;
+  /** Runs the compiler on the file that the options name. */
+  run(options: readonly string[]): Promise<ProgramOutcome>;
+}
+
+/** Latin-1 keeps every byte. */
+const readOutput = (path: string) => readFile(path, 'latin1');
+
+/** Clang hands over its IR before any optimisation, and then goes on from there. */
+async function compileSaturatingIr(pass: FinalPass, options: readonly string[], output: readonly string[]) {
+  const path = join(pass.folder, 'module.ll');
+  const irOptions = ['-S', '-emit-llvm', '-Xclang', '-disable-llvm-passes'];
+  const outcome = await pass.compile([...options, ...irOptions, '-o', path]);
+  if (outcome.status !== 0) return outcome;
+  await writeFile(path, withSaturatingIr(await readOutput(path)), 'latin1');
+  return pass.run([...options, path, ...output]);
+}
+
+export async function runFinalPass(pass: FinalPass, object: string): Promise<ProgramOutcome> {
+  const { toolchain, needs, isDebug } = pass;
+  const options = finalOptions(toolchain, needs, isDebug);
+  const compile = (output: readonly string[]) =>
+    toolchain.isClang && needs.saturation
+      ? compileSaturatingIr(pass, options, output)
+      : pass.compile([...options, ...output]);
+  // AArch64's own conversions saturate.
+  const amendsCasts = needs.saturation && !toolchain.isClang && process.arch === 'x64';
+  if (!amendsCasts && !needs.lockstep) return compile(['-c', '-o', object]);
+
+  const path = join(pass.folder, 'module.s');
+  for (let isOptimised = !options.includes('-O0'); ; isOptimised = false) {
+    const outcome = await compile([
+      ...(amendsCasts ? gccSaturationOptions(isOptimised) : []),
+      '-S',
+      '-o',
+      path,
+    ]);
+    if (outcome.status !== 0) return outcome;
+    const plain = await readOutput(path);
+    const stepped = needs.lockstep ? withLoopTurns(plain) : plain;
+    const assembly = amendsCasts ? withSaturatingAssembly(stepped, isOptimised) : stepped;
+    if (assembly === undefined) continue;
+    await writeFile(path, assembly, 'latin1');
+    return pass.run(['-w', '-c', path, '-o', object]);
+  }
+}

@@ -1,0 +1,60 @@
+// The compiler's options, for each pass and for what a module needs.
+
+import type { Needs } from './needs.js';
+import type { Toolchain } from './toolchain.js';
+
+export const COMMON_OPTIONS = [
+  ...['-std=c++17', '-nostdinc', '-fPIC', '-fvisibility=hidden', '-ftls-model=local-dynamic'],
+  ...['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-stack-protector'],
+  // Kernels are listed from the object's machine code, which -flto in CXX would leave out.
+  '-fno-lto',
+  // The prelude defines its own.
+  ...['-fno-builtin-printf', '-fno-builtin-malloc', '-fno-builtin-free'],
+  // What kernels written for nvcc take for granted.
+  ...['-fsigned-char', '-fno-strict-aliasing', '-Wno-narrowing', '-ffp-contract=fast'],
+  ...['-fno-math-errno', '-fno-trapping-math', '-fdiagnostics-color=never'],
+];
+
+export const LISTING_OPTIONS = ['-O0', '-ffunction-sections', '-fdata-sections', '-D__GPU_OFFLOAD_LISTING__'];
+
+/** Has each access call a function of `runtime/hooks.h`. Volatile ones have functions of their own. */
+export function hookOptions({ isClang }: Toolchain): string[] {
+  const llvm = ['distinguish-volatile=1', 'instrument-func-entry-exit=0', 'instrument-atomics=0'];
+  // Clang would leave out a read that a write to the same place follows.
+  if (isClang)
+    return [
+      '-fsanitize=thread',
+      ...[...llvm, 'instrument-read-before-write=1'].flatMap((option) => ['-mllvm', `-tsan-${option}`]),
+    ];
+  const parameters = ['tsan-distinguish-volatile=1', 'tsan-instrument-func-entry-exit=0'];
+  return ['-fsanitize=thread', '-Wno-tsan', ...parameters.map((parameter) => `--param=${parameter}`)];
+}
+
+/** Both compilers would leave out a class whose constructor or virtual table is not in the object. */
+export function structOptions({ isClang }: Toolchain): string[] {
+  return ['-w', '-g', '-gdwarf-4', isClang ? '-fstandalone-debug' : '-femit-class-debug-always'];
+}
+
+/** Unoptimised code keeps the source's order and its calls, which are how lanes tell who is behind. */
+function lockstepOptions(toolchain: Toolchain): string[] {
+  return [
+    ...['-O0', '-fno-omit-frame-pointer', '-D__GPU_OFFLOAD_LOCKSTEP__'],
+    ...hookOptions(toolchain),
+    `-fsanitize-coverage=trace-pc${toolchain.isClang ? ',bb,no-prune' : ''}`,
+  ];
+}
+
+/** The first pass has already given the warnings. */
+export function finalOptions(toolchain: Toolchain, needs: Needs, isDebug: boolean): string[] {
+  return [
+    ...['-w', '-fsanitize=integer-divide-by-zero', '-fno-sanitize-recover=all'],
+    ...(isDebug ? ['-O0', '-g', '-fno-omit-frame-pointer'] : ['-O3']),
+    ...(needs.lockstep ? lockstepOptions(toolchain) : []),
+  ];
+}
+
+/** With -Bsymbolic a module uses its own `operator new`, not Node's. */
+export function linkOptions(isDebug: boolean): string[] {
+  const libraries = ['-lm', '-lc', '-lgcc'];
+  return ['-shared', ...(isDebug ? [] : ['-s']), '-nodefaultlibs', '-Wl,-z,defs,-Bsymbolic', ...libraries];
+}

@@ -1,0 +1,72 @@
+// Threads that take turns: one that spins lets the others run, and the lanes of a warp can keep in step.
+#pragma once
+
+#include "block.h"
+
+namespace __gpu_offload {
+
+// A thread is taken to spin once it has seen the same value in the same place this often. The lanes that wait
+// for it then go on without it, so a volatile read, which is seldom a wait, needs more.
+constexpr unsigned kAtomicPatience = 16;
+constexpr unsigned kVolatilePatience = 256;
+// A prime, so that in a loop of several polls each comes to be watched.
+constexpr unsigned kPollsPerWatch = 61;
+
+struct Watch {
+  unsigned long long sight;
+  unsigned repeats;
+  unsigned misses;
+};
+
+static thread_local Watch watches[kMostThreads];
+
+[[gnu::noinline, gnu::no_sanitize_thread]] inline void Poll(const volatile void* address,
+                                                            unsigned long long value, unsigned patience) {
+  constexpr unsigned long long kOdd = 0x9e3779b97f4a7c15;
+  const unsigned long long place = blockIdx.x + gridDim.x * (blockIdx.y + 1ull * gridDim.y * blockIdx.z);
+  const unsigned long long sight = (place * kOdd + (unsigned long long)address) * kOdd + value;
+  Watch& watch = watches[threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)];
+  if (sight == watch.sight) {
+    watch.misses = 0;
+    if (watch.repeats < patience) ++watch.repeats;
+    if (watch.repeats == patience) Yield();
+  } else if (++watch.misses == kPollsPerWatch) {
+    watch = {sight, 0, 0};
+  }
+}
+
+// Wraps any read that a thread might repeat until another thread has changed the value.
+template <class T>
+T Polled(const volatile void* address, T value) {
+  unsigned long long word = 0;
+  __builtin_memcpy(&word, &value, sizeof value < sizeof word ? sizeof value : sizeof word);
+  Poll(address, word, kAtomicPatience);
+  return value;
+}
+
+#ifdef __GPU_OFFLOAD_LOCKSTEP__
+
+// Waits until no lane of the warp is at an earlier place, and returns the lanes that are at this one. The
+// code is unoptimised, so addresses follow the source's order. `place` stands for the caller's own address.
+[[gnu::noinline, gnu::no_sanitize_thread]] inline unsigned TakeTurn(const void* place = nullptr) {
+  Fiber* self = ThisFiber();
+  // On x86-64 and AArch64 alike, a frame starts with its caller's frame and the address to return to.
+  void** const own = (void**)__builtin_frame_address(0);
+  unsigned depth = 0;
+  for (void** frame = own; frame != self->first_frame; frame = (void**)frame[0]) ++depth;
+  const void** const calls = (const void**)__builtin_alloca(depth * sizeof(void*));
+  unsigned level = depth;
+  for (void** frame = own; level > 0; frame = (void**)frame[0]) calls[--level] = frame[1];
+  if (place != nullptr) calls[depth - 2] = place;
+  // The outermost call tells only whether the thread began on a stack of its own.
+  return WaitForTurn(self, {calls + 1, depth - 1});
+}
+
+#else
+
+// The first pass looks for calls of this, and has their module compiled in lockstep.
+[[gnu::noinline]] inline unsigned TakeTurn(const void* = nullptr) { __builtin_trap(); }
+
+#endif
+
+}  // namespace __gpu_offload
