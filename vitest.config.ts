@@ -20,6 +20,7 @@ export default defineConfig({
     alias: [
       { find: /^gpu-offload$/, replacement: source('lib/index.ts') },
       { find: /^gpu-offload\/array$/, replacement: source('lib/array/index.ts') },
+      { find: /^gpu-offload\/distributed$/, replacement: source('lib/distributed/index.ts') },
       { find: /^gpu-offload\/omp$/, replacement: source('lib/omp/index.ts') },
       { find: /^gpu-offload\/testing$/, replacement: source('lib/testing/index.ts') },
     ],

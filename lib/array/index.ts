@@ -2,7 +2,7 @@
 
 import { Device } from '../api/device.js';
 import { wrongType } from '../base/check.js';
-import { makeNamespace } from './namespace.js';
+import { homeOf } from './namespace.js';
 import type { Arrays } from './types/interfaces.js';
 
 export type { ArrayDType, ComplexDType } from './elements/dtypes.js';
@@ -11,15 +11,8 @@ export type { Item, ReadTypes, Slice } from './types/options.js';
 export type { FloatDType, IntegerDType, Promoted, Scalar } from './types/promotion.js';
 export type { Generator } from './types/random.js';
 
-const namespaces = new WeakMap<Device, Arrays>();
-
 /** The array functions for one open device. It gives the same object each time, and they can be destructured. */
 export function arrays(gpu: Device): Arrays {
   if (!(gpu instanceof Device)) throw wrongType('The argument of arrays()', 'an open device', gpu);
-  let np = namespaces.get(gpu);
-  if (!np) {
-    np = makeNamespace(gpu);
-    namespaces.set(gpu, np);
-  }
-  return np;
+  return homeOf(gpu).np as Arrays;
 }

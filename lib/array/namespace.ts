@@ -177,7 +177,7 @@ function functionsOf(home: Home, definitions: Definitions, prefix: string): obje
   return Object.fromEntries(entries);
 }
 
-export function makeNamespace(device: Device): Arrays {
+function makeHome(device: Device): Home {
   const np: Record<string, unknown> = { ...CONSTANTS };
   const home: Home = { device, engine: new Engine(device), np };
   Object.assign(np, functionsOf(home, DEFINITIONS, ''));
@@ -185,5 +185,14 @@ export function makeNamespace(device: Device): Arrays {
     np[name] = Object.freeze(functionsOf(home, definitions, `${name}.`));
   for (const [name, other] of Object.entries<(call: Call, ...args: unknown[]) => unknown>(OTHERS))
     np[name] = named(name, other.bind(undefined, new Call(home, `${name}()`)));
-  return Object.freeze(np) as Record<Defined<keyof Arrays>, unknown> as Arrays;
+  Object.freeze(np as Record<Defined<keyof Arrays>, unknown>);
+  return home;
+}
+
+const homes = new WeakMap<Device, Home>();
+
+export function homeOf(device: Device): Home {
+  const home = homes.get(device) ?? makeHome(device);
+  homes.set(device, home);
+  return home;
 }

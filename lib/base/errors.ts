@@ -14,6 +14,7 @@ export type ErrorCode =
   | 'LINALG_FAILED'
   | 'INVALID_FILE'
   | 'HOST_CALL_FAILED'
+  | 'GROUP_FAILED'
   | 'UNSUPPORTED'
   | 'DRIVER_ERROR';
 

@@ -1,5 +1,6 @@
 // What the runtime and the arrays need from the vendors' numerical libraries.
 
+import type { CollectiveLibrary } from './collective.js';
 import type { Span } from './span.js';
 
 /** Stands for the backend's own `DriverQueue`. */
@@ -105,4 +106,5 @@ export interface Libraries {
   readonly solver?: Library<SolverRequest>;
   readonly gemm?: GemmLibrary;
   readonly fourier?: Library<FourierRequest>;
+  readonly collectives?: CollectiveLibrary;
 }

@@ -11,6 +11,7 @@ const TITLES: Readonly<Record<Component, string>> = {
   cublas: 'cuBLAS',
   cufft: 'cuFFT',
   cusolver: 'cuSOLVER',
+  nccl: 'NCCL',
   opencl: 'OpenCL',
   hostCompiler: 'Host compiler',
   lapack: 'LAPACK',

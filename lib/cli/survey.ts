@@ -54,6 +54,7 @@ export type Component =
   | 'cublas'
   | 'cufft'
   | 'cusolver'
+  | 'nccl'
   | 'opencl'
   | 'hostCompiler'
   | 'lapack'
@@ -181,6 +182,7 @@ async function surveyWith(addon: Addon) {
   const cublas = await surveyLibrary(found.cublas);
   const cufft = await surveyLibrary(found.cufft);
   const cusolver = await surveyLibrary(found.cusolver);
+  const nccl = await surveyLibrary(found.nccl);
   const lapack = await surveyLibrary(await findLapack(addon.vendorLibraries));
   const opencl = await look(async () => {
     infos.push(...(await discover(addon.opencl)).map(({ info }) => info));
@@ -191,7 +193,7 @@ async function surveyWith(addon: Addon) {
   const devices: SurveyedDevice[] = [];
   for (const info of infos) devices.push(await withLimits(info));
   return {
-    libraries: { cudaDriver, ...toolkit, cublas, cufft, cusolver, opencl, hostCompiler, lapack },
+    libraries: { cudaDriver, ...toolkit, cublas, cufft, cusolver, nccl, opencl, hostCompiler, lapack },
     devices,
   };
 }
@@ -207,6 +209,7 @@ function surveyWithoutAddon(): Awaited<ReturnType<typeof surveyWith>> {
       cublas: unknown,
       cufft: unknown,
       cusolver: unknown,
+      nccl: unknown,
       opencl: unknown,
       hostCompiler: unknown,
       lapack: unknown,

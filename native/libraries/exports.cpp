@@ -105,6 +105,7 @@ Napi::Object ExportLibraries(Napi::Env env) {
   libraries["callInBackground"] = Napi::Function::New<CallInBackground>(env);
   libraries["create"] = Napi::Function::New<Create>(env);
   libraries["destroy"] = Napi::Function::New<Destroy>(env);
+  libraries["nccl"] = ExportNccl(env);
   return libraries;
 }
 

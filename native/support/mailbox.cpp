@@ -53,6 +53,7 @@ std::pair<Napi::Promise, Mailbox::Reply> Mailbox::Expect(Napi::Env env, bool hol
 void Mailbox::RaiseOnClose(volatile uint32_t* flag, bool armed) {
   std::lock_guard lock(mutex_);
   if (armed) {
+    if (channel_ == nullptr) *flag = 1;
     flags_.insert(flag);
   } else {
     flags_.erase(flag);

@@ -28,6 +28,8 @@ export interface Work {
   readonly awaited?: Promise<unknown> | undefined;
   /** Whether its commands need a job, even if nothing can hold them up. */
   readonly needsJob?: boolean;
+  /** Set if it must go on this queue. */
+  readonly queue?: CommandQueue;
   enqueue(blocks: readonly Region[], enqueue: (command: Command) => void, job: Job | undefined): void;
 }
 
@@ -58,7 +60,7 @@ export class Runner {
     const runtime = this.#runtime;
     work.awaited?.catch(ignore);
     makeRoom(runtime.scheduler);
-    const queue = queueBehind(work.inputs) ?? runtime.borrowQueue();
+    const queue = work.queue ?? queueBehind(work.inputs) ?? runtime.borrowQueue();
     const allocations = work.sizes.map((bytes) => new PooledAllocation(runtime.pool, bytes));
     const blocks = allocations.map(wholeOf);
     // The pool admits a scope's memory as a request's, and lets older requests finish first. Outside a scope nothing

@@ -5,13 +5,14 @@ import { finishAll } from '../../base/cleanup.js';
 import type { Libraries } from '../../base/library.js';
 import type { ImageTarget } from '../../compile/architecture.js';
 import { libraryFolders } from '../installations.js';
-import { VendorLibrary } from '../vendor-library.js';
+import { type LibrarySpec, VendorLibrary } from '../vendor-library.js';
 import type { Context } from './context.js';
 import { CUBLAS_CALLS, CuBlas } from './cublas.js';
 import { CUFFT_CALLS, CuFft } from './cufft.js';
 import { CUSOLVER_CALLS, CuSolver } from './cusolver.js';
 import { CudaLibrary, type CudaLibrarySpec } from './library.js';
 import { bestMajor, OLDEST_MAJOR, pipName } from './library-versions.js';
+import { Nccl, ncclSpec } from './nccl.js';
 
 type Name = 'cublas' | 'cufft' | 'cusolver';
 
@@ -26,7 +27,7 @@ const ENTRIES: Readonly<Record<Name, Entry>> = {
   cusolver: { title: 'cuSOLVER', version: (major) => Math.max(11, major - 1), ...CUSOLVER_CALLS },
 };
 
-export type FoundLibraries = Readonly<Record<Name, VendorLibrary>>;
+export type FoundLibraries = Readonly<Record<Name | 'nccl', VendorLibrary>>;
 
 /** A library for a newer CUDA than the driver's would not work, so it does not count as installed. */
 function specOf(name: Name, best: number): CudaLibrarySpec {
@@ -45,12 +46,14 @@ function specOf(name: Name, best: number): CudaLibrarySpec {
 
 export async function findLibraries(calls: LibraryCalls, target: ImageTarget): Promise<FoundLibraries> {
   const names = Object.keys(ENTRIES) as Name[];
-  const folders = await libraryFolders(names);
-  const find = async (name: Name) => [
+  const folders = await libraryFolders([...names, 'nccl']);
+  const best = bestMajor(target);
+  const find = async (name: string, spec: LibrarySpec) => [
     name,
-    await VendorLibrary.find(calls, specOf(name, bestMajor(target)), folders),
+    await VendorLibrary.find(calls, spec, folders),
   ];
-  return Object.fromEntries(await Promise.all(names.map(find)));
+  const found = [...names.map((name) => find(name, specOf(name, best))), find('nccl', ncclSpec(best))];
+  return Object.fromEntries(await Promise.all(found));
 }
 
 /** One open's libraries. */
@@ -58,6 +61,7 @@ export class CudaLibraries implements Libraries {
   readonly solver: CuSolver;
   readonly gemm: CuBlas;
   readonly fourier: CuFft;
+  readonly collectives: Nccl;
   readonly #used: CudaLibrary[] = [];
 
   constructor(found: FoundLibraries, context: Context, drain: () => Promise<void>) {
@@ -69,6 +73,7 @@ export class CudaLibraries implements Libraries {
     this.solver = new CuSolver(use('cusolver'));
     this.gemm = new CuBlas(use('cublas'), context.facts.target);
     this.fourier = new CuFft(use('cufft'), drain);
+    this.collectives = new Nccl(found.nccl, context);
   }
 
   close(): Promise<void> {

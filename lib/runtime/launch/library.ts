@@ -17,9 +17,9 @@ export function libraryCommand(
   runtime: Runtime,
   task: LibraryTask,
   arrays: readonly Access[],
-  workspace: Region,
+  workspace?: Region,
 ): Command {
-  const accesses = [...arrays, access(workspace, 'overwrite')];
+  const accesses = workspace ? [...arrays, access(workspace, 'overwrite')] : arrays;
   const action = {
     kind: 'library call',
     operation: { kind: 'library', task, memory: accesses.map(({ region }) => region) },
