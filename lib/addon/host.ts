@@ -22,6 +22,7 @@ export const FAULT_KINDS = [
   'noMemory',
   'gridDeadlock',
   'badSurfaceAccess',
+  'described',
 ] as const;
 
 export interface HostFault {

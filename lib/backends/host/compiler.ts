@@ -24,7 +24,7 @@ import { compileError, linkError, nearestError } from './errors.js';
 import { type Dump, dumpFor, startReading, withHostFacts } from './facts.js';
 import { runFinalPass } from './final-pass.js';
 import { translateFlags } from './flags.js';
-import { type Listing, listingSource, readListing, readSymbols } from './listing.js';
+import { type Listing, listingSource, readInventory, readListing, readSymbols } from './listing.js';
 import { NO_NEEDS } from './needs.js';
 import {
   COMMON_OPTIONS,
@@ -34,6 +34,7 @@ import {
   linkOptions,
   structOptions,
 } from './options.js';
+import { RESTRICTION_OPTIONS, restrictions } from './restrictions.js';
 import { findToolchain, runCompiler, type Toolchain } from './toolchain.js';
 import { builtInText, HEADER_FOLDER, toolkitsAmong, withWorkspace } from './workspace.js';
 
@@ -206,7 +207,7 @@ export class HostCompiler {
         if (status === 0) break;
         if (!entries.dropUnreachable(output)) throw compileError(output, label);
       }
-      const { kernels, globals } = await readObject(object, label, (bytes) => entries.read(bytes));
+      const { kernels, globals } = await readObject(object, label, (bytes) => entries.read(bytes, label));
 
       const [linked, described] = await allEnded([
         this.#run(job, folder, [object, '-o', library, ...linkOptions(job.isDebug)]),
@@ -236,18 +237,24 @@ export class HostCompiler {
       this.#compileObject(job, folder, appendix, [
         ...LISTING_OPTIONS,
         ...hookOptions(job.toolchain),
+        ...RESTRICTION_OPTIONS,
         ...dump.listingOptions,
       ]),
       this.#compileDump(job, folder, appendix, dump),
     ]);
     if (listed.status !== 0) throw compileError(listed.output, label);
-    const [listing, symbols] = await readObject(
+    const [listing, symbols, inventory] = await readObject(
       join(folder, 'module.o'),
       label,
-      (bytes) => [readListing(bytes, instances, label), readSymbols(bytes)] as const,
+      (bytes) => [readListing(bytes, instances, label), readSymbols(bytes), readInventory(bytes)] as const,
     );
+    const restrict = await restrictions(inventory, { ...job, folder, dump });
     const subject = startReading(dump, symbols);
-    return { listing, log: listed.output.trim(), describe: (kernels) => withHostFacts(kernels, subject) };
+    return {
+      listing,
+      log: listed.output.trim(),
+      describe: (kernels) => withHostFacts(kernels, subject).then(restrict),
+    };
   }
 
   /** A pass that fails leaves the structs as bytes. */

@@ -13,6 +13,7 @@ import {
   sourceName,
   withNames,
 } from '../../compile/signature/probe.js';
+import { excess, refusal } from './errors.js';
 import { LIMITS } from './limits.js';
 import type { ListedKernel, Listing, SizedGlobal } from './listing.js';
 
@@ -35,7 +36,6 @@ interface Entry extends ListedKernel {
   readonly declarations: readonly KernelDeclaration[];
 }
 
-const boundFile = (index: number) => `<launch bounds ${index}>`;
 const globalFile = ({ symbol }: SizedGlobal) => `<global ${symbol}>`;
 
 function addressExpression({ path, symbol, isOverloaded }: Entry): string {
@@ -57,10 +57,12 @@ function dynamicSharedSource(symbols: readonly string[]): string {
   return symbols.length > 0 ? `__asm(${JSON.stringify(lines.join('\n'))});` : '';
 }
 
+/** A `const` variable can be written from outside. One writable part makes the linker give all constants such pages. */
+const WRITABLE_CONSTANTS = `__asm(${JSON.stringify('.pushsection .rodata.gpu_offload,"aw",%progbits\n.byte 0\n.popsection')});`;
+
 export class Entries {
   readonly #entries: readonly Entry[];
   readonly #dynamicShared: readonly string[];
-  readonly #bounds = new Map<number, string>();
   #globals: readonly SizedGlobal[];
 
   constructor({ kernels, globals, dynamicShared }: Listing, declarations: readonly KernelDeclaration[]) {
@@ -69,11 +71,6 @@ export class Entries {
       const path = paths[index] as string;
       const isOverloaded = !kernel.isRequested && paths.indexOf(path) !== paths.lastIndexOf(path);
       return { ...kernel, path, isOverloaded, declarations: declarationsOf(path, declarations) };
-    });
-    this.#entries.forEach((entry, index) => {
-      const [bound, ...others] = new Set(entry.declarations.flatMap(({ threadBound }) => threadBound ?? []));
-      if (bound && others.length === 0 && !entry.isOverloaded)
-        this.#bounds.set(index, bound.replace(/\\?\n/g, ' '));
     });
     this.#globals = globals;
     this.#dynamicShared = dynamicShared;
@@ -95,6 +92,14 @@ export class Entries {
       PROBE_SOURCE,
       dynamicSharedSource(this.#dynamicShared),
       ...this.#entries.map((entry, index) => this.#entrySource(entry, index)),
+      WRITABLE_CONSTANTS,
+      'const __gpu_offload::Extent __gpu_offload::__constants[] = {',
+      ...this.#globals.flatMap((global) =>
+        global.isConstant
+          ? `#line 1 "${globalFile(global)}"\n{(void*)__builtin_addressof(::${global.name}), ${global.size}},`
+          : [],
+      ),
+      '{}};',
       'static void* const __gpu_offload_addresses[] = {',
       ...addresses,
       '#line 1 "<module>"\nnullptr};',
@@ -103,19 +108,16 @@ export class Entries {
     ].join('\n');
   }
 
-  /**
-   * Leaves out what a failed compilation shows to be out of reach at global scope: a bound that depends on a
-   * template's parameter, or a private variable. False if there was none.
-   */
+  /** Leaves out the variables that a failed compilation shows to be private. False if there was none. */
   dropUnreachable(log: string): boolean {
-    const count = this.#bounds.size + this.#globals.length;
-    for (const index of this.#bounds.keys()) if (log.includes(boundFile(index))) this.#bounds.delete(index);
+    const count = this.#globals.length;
     this.#globals = this.#globals.filter((global) => !log.includes(globalFile(global)));
-    return this.#bounds.size + this.#globals.length < count;
+    return this.#globals.length < count;
   }
 
-  read(object: Buffer): Contents {
-    const symbols = readElf(object).symbols.map(({ name }) => name);
+  read(object: Buffer, label: string): Contents {
+    const sizeBySymbol = new Map(readElf(object).symbols.map(({ name, size }) => [name, size]));
+    const symbols = [...sizeBySymbol.keys()];
     const numbers = new Map<number, number[]>();
     const probes = new Map<number, string>();
     for (const symbol of symbols.filter((name) => /^_ZN13__gpu_offload(?:9__numbers|7__types)I/.test(name))) {
@@ -128,19 +130,27 @@ export class Entries {
     }
     const kernels = this.#entries.map((entry, index) => {
       const { symbol, name, staticSharedBytes } = entry;
-      const [bound, ...places] = numbers.get(index) ?? [];
-      if (bound === undefined || places.length % 2 !== 0 || !places.every((number) => number >= 0)) {
+      const places = numbers.get(index);
+      if (!places || places.length % 2 !== 0 || !places.every((number) => number >= 0)) {
         throw new ImageFault(`it does not give the layout of ${name}`);
       }
       const sizes = places.splice(places.length / 2);
       const untyped = sizes.map((size, at) => ({ offset: places[at] as number, size }));
+      // As on a GPU, shared memory that the optimiser has done away with does not count.
+      const sharedBytes = (entry.shared ?? []).reduce((sum, each) => sum + (sizeBySymbol.get(each) ?? 0), 0);
+      const parameterBytes = (places.at(-1) ?? 0) + (sizes.at(-1) ?? 0);
+      const reasons = [
+        ...excess(`${name} uses`, sharedBytes, 'static shared memory', LIMITS.staticSharedBytes),
+        ...excess(`${name} has`, parameterBytes, 'parameters', LIMITS.parameterBytes),
+      ];
+      if (reasons.length > 0) throw refusal(label, reasons);
       // NVRTC cannot probe an overload, and a signature that picks one must do so on both devices.
       const types =
         (entry.isOverloaded ? undefined : readProbe(probes.get(index) ?? '')) ?? describeSymbol(symbol).types;
       return {
         layout: { symbol, name, parameters: withNames(withTypes(untyped, types), entry.declarations) },
-        maxThreadsPerBlock: Math.min(bound || Infinity, LIMITS.maxThreadsPerBlock),
-        staticSharedBytes,
+        maxThreadsPerBlock: LIMITS.maxThreadsPerBlock,
+        staticSharedBytes: staticSharedBytes > LIMITS.staticSharedBytes ? sharedBytes : staticSharedBytes,
       };
     });
     return { kernels, globals: this.#globals };
@@ -148,15 +158,10 @@ export class Entries {
 
   #entrySource(entry: Entry, index: number): string {
     const address = addressExpression(entry);
-    const scope = entry.path.split('<', 1)[0]?.split('::').slice(0, -1).filter(Boolean).join('::');
-    const bound = this.#bounds.get(index);
-    const visible = scope && bound ? `using namespace ::${scope};` : '';
-    return `#line 1 "${boundFile(index)}"
-namespace __gpu_offload_kernel${index} { ${visible} constexpr unsigned long __bound = (${bound ?? 0}); }
-#line 1 "<entry points>"
+    return `#line 1 "<entry points>"
 using __gpu_offload_entry${index} = __gpu_offload::__entry<${address}>;
 __attribute__((__used__)) static auto __gpu_offload_layout${index} =
-    __gpu_offload_entry${index}::__layout<${index}, __gpu_offload_kernel${index}::__bound>;
+    __gpu_offload_entry${index}::__layout<${index}>;
 __attribute__((__used__)) static auto __gpu_offload_types${index} =
     &__gpu_offload::__types<decltype(__gpu_offload::__describe(${address})), ${index}>;`;
   }

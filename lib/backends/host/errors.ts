@@ -48,3 +48,12 @@ export function linkError(log: string, label: string): OffloadError {
   const missing = new Set(log.match(/undefined (?:reference to|(?:hidden )?symbol:?) .*/g));
   return new OffloadError('LINK_FAILED', summary(`Cannot link ${label}:`, [...missing], log), { log });
 }
+
+/** For a source that the compiler took, and a GPU would not. */
+export function refusal(label: string, reasons: readonly string[]): OffloadError {
+  return new OffloadError('COMPILE_FAILED', summarizeErrors(`Cannot compile ${label}:`, [...reasons], []));
+}
+
+export function excess(subject: string, bytes: number, what: string, most: number): string[] {
+  return bytes > most ? [`${subject} ${bytes} bytes of ${what}, and a GPU allows ${most}`] : [];
+}

@@ -41,6 +41,7 @@ function describeCause(
     writeAfter: `wrote past the end of ${buffer}, at byte ${position}`,
     gridDeadlock: 'deadlocked: it synchronises its grid, and another block has ended without doing so',
     badSurfaceAccess: `accessed a surface ${text}`,
+    described: text,
     noMemory: 'could not get a thread or its stack from the system',
   }[FAULT_KINDS[kind] ?? 'trap'];
 }

@@ -5,6 +5,9 @@ export const LIMITS = {
   maxGrid: [2 ** 31 - 1, 65535, 65535],
   warpSize: 32,
   maxSharedBytes: 227 * 1024,
+  staticSharedBytes: 48 * 1024,
+  constantBytes: 64 * 1024,
+  parameterBytes: 32764,
   /** CUDA's most. Untouched stack costs nothing here, so every thread gets it. */
   stackSize: 512 * 1024,
 } as const;

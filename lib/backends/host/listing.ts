@@ -28,6 +28,10 @@ const OWN_SYMBOL = /__gpu_offload|^_TLS_MODULE_BASE_$|^_ZL\d+(?:threadIdx|blockI
 const SANITIZER_START = /^(?:_sub_I_00099_|tsan\.module_ctor)/;
 /** Statics of functions, guards, virtual tables, members of templates, and the compiler's own labels. */
 const UNNAMEABLE_VARIABLE = /^_Z[ZGT]|\./;
+/** A constant of the user's, outside any class: it has internal linkage, and no reserved name. */
+const PLAIN_CONSTANT = /^_Z(?!.*__)(?:L|N(?:\d+\w+?)L)\d/;
+/** The functions that give variables their first values. */
+const STARTUP = /__static_initialization_and_destruction|^__cxx_global_var_init/;
 
 export interface ListedKernel {
   readonly symbol: string;
@@ -35,10 +39,28 @@ export interface ListedKernel {
   /** Whether `name` is from the `kernels` option. */
   readonly isRequested: boolean;
   readonly staticSharedBytes: number;
+  /** The symbols of the variables that make that up. */
+  readonly shared?: readonly string[];
 }
 
 export interface SizedGlobal extends GlobalLayout {
   readonly size: number;
+  /** Whether it is `__constant__`. */
+  readonly isConstant?: boolean;
+}
+
+/** What the kernels can reach, for comparing with what a GPU allows. */
+export interface Inventory {
+  readonly kernels: readonly ElfSymbol[];
+  readonly functions: readonly ElfSymbol[];
+  readonly shared: readonly ElfSymbol[];
+  /** The variables that code initialises. */
+  readonly startedVariables: readonly ElfSymbol[];
+  /** The symbols that the object does not define, each with a function that uses it. */
+  readonly imports: ReadonlyMap<string, string>;
+  /** The symbols of all `__constant__` variables. */
+  readonly constants: ReadonlySet<string>;
+  readonly constantBytes: number;
 }
 
 export interface Listing {
@@ -51,7 +73,7 @@ export interface Listing {
 
 /** What a compiler's dump of the functions leaves out. */
 export interface ModuleSymbols {
-  /** Those that can be written, and the constants that hold addresses. */
+  /** The globals, others that can be written, and the constants that hold addresses. */
   readonly variables: readonly Variable[];
   /** For each function, all of its symbols. A constructor has two, and GCC puts a thunk with its target. */
   readonly aliases: readonly (readonly string[])[];
@@ -97,11 +119,28 @@ function reachedFrom(kernels: readonly ElfSymbol[], references: References): Set
   return reached;
 }
 
-function sharedBytesReachedFrom(kernel: ElfSymbol, references: References): number {
-  let bytes = 0;
-  for (const { type, name, size } of reachedFrom([kernel], references))
-    if (type === STT_TLS && !OWN_SYMBOL.test(name)) bytes += size;
-  return bytes;
+function isShared({ type, name, isDefined }: ElfSymbol): boolean {
+  return type === STT_TLS && isDefined && !OWN_SYMBOL.test(name);
+}
+
+function sharedReachedFrom(kernel: ElfSymbol, references: References) {
+  const shared = [...reachedFrom([kernel], references)].filter(isShared);
+  return { staticSharedBytes: totalSize(shared), shared: shared.map(({ name }) => name) };
+}
+
+function totalSize(symbols: readonly ElfSymbol[]): number {
+  return symbols.reduce((bytes, { size }) => bytes + size, 0);
+}
+
+/** A function is then a kernel, and a variable is `__constant__`. */
+function isRetained({ section }: ElfSymbol): boolean {
+  return ((section?.flags ?? 0) & SHF_GNU_RETAIN) !== 0;
+}
+
+/** A relocation names a local symbol by its section, so these are found by theirs. */
+function definedAmong({ symbols }: Elf, targets: Iterable<ElfSymbol>): ElfSymbol[] {
+  const sections = new Set([...targets].map(({ section }) => section));
+  return symbols.filter(({ section, type }) => section && sections.has(section) && type !== STT_SECTION);
 }
 
 function isWritable(section: ElfSection | undefined): boolean {
@@ -110,19 +149,58 @@ function isWritable(section: ElfSection | undefined): boolean {
   );
 }
 
-function isGlobal({ type, name, section }: ElfSymbol): boolean {
-  return (
-    type === STT_OBJECT && isWritable(section) && !OWN_SYMBOL.test(name) && !UNNAMEABLE_VARIABLE.test(name)
+/** A `const` variable counts if a kernel uses it. */
+function globalsOf(elf: Elf, reached: Iterable<ElfSymbol>): ElfSymbol[] {
+  const used = new Set(definedAmong(elf, reached));
+  return elf.symbols.filter((symbol) => {
+    const { type, name, section } = symbol;
+    if (type !== STT_OBJECT || OWN_SYMBOL.test(name) || UNNAMEABLE_VARIABLE.test(name)) return false;
+    const isPlain = isRetained(symbol) || PLAIN_CONSTANT.test(name);
+    return isWritable(section) || (isPlain && used.has(symbol) && section?.name.startsWith('.rodata'));
+  });
+}
+
+function kernelsIn({ symbols }: Elf): ElfSymbol[] {
+  return symbols.filter(
+    (symbol) => symbol.type === STT_FUNC && isRetained(symbol) && !SANITIZER_START.test(symbol.name),
   );
+}
+
+export function readInventory(object: Buffer): Inventory {
+  const elf = readElf(object);
+  const references = referencesBySection(elf);
+  const targetsOf = ({ section }: ElfSymbol) => references.get(section)?.map(({ target }) => target) ?? [];
+  const kernels = kernelsIn(elf);
+  const reached = definedAmong(elf, reachedFrom(kernels, references));
+  const names = new Set(elf.symbols.map(({ name }) => name));
+  const started = new Set(
+    definedAmong(elf, elf.symbols.filter(({ name }) => STARTUP.test(name)).flatMap(targetsOf)),
+  );
+  const hasGuard = ({ name }: ElfSymbol) => names.has(name.replace(/^_ZZ|^/, '_ZGVZ'));
+  const functions = reached.filter(({ type }) => type === STT_FUNC);
+  const constants = elf.symbols.filter((symbol) => symbol.type === STT_OBJECT && isRetained(symbol));
+  const imports = functions.flatMap((caller) =>
+    targetsOf(caller).flatMap(({ isDefined, type, name }) =>
+      isDefined || type === STT_TLS ? [] : [[name, caller.name] as const],
+    ),
+  );
+  return {
+    kernels,
+    functions,
+    shared: reached.filter(isShared),
+    startedVariables: reached.filter(
+      (symbol) => symbol.section?.name.startsWith('.bss') && (started.has(symbol) || hasGuard(symbol)),
+    ),
+    imports: new Map(imports),
+    constants: new Set(constants.map(({ name }) => name)),
+    constantBytes: totalSize(constants),
+  };
 }
 
 export function readListing(object: Buffer, instances: readonly string[], label: string): Listing {
   const elf = readElf(object);
   const references = referencesBySection(elf);
-  const kernels = elf.symbols.filter(
-    ({ type, name, section }) =>
-      type === STT_FUNC && (section?.flags ?? 0) & SHF_GNU_RETAIN && !SANITIZER_START.test(name),
-  );
+  const kernels = kernelsIn(elf);
   const requested = instances.map((name, index) => {
     const holder = elf.sections.find((section) => section.name === INSTANCE_SECTION + index);
     // A relocation names a local function by its section.
@@ -140,11 +218,14 @@ export function readListing(object: Buffer, instances: readonly string[], label:
     kernels: [...others, ...requested].map(({ kernel, ...naming }) => ({
       ...naming,
       symbol: kernel.name,
-      staticSharedBytes: sharedBytesReachedFrom(kernel, references),
+      ...sharedReachedFrom(kernel, references),
     })),
-    globals: elf.symbols
-      .filter(isGlobal)
-      .map(({ name, size }) => ({ symbol: name, name: describeSymbol(name).name, size })),
+    globals: globalsOf(elf, reachedFrom(kernels, references)).map((global) => ({
+      symbol: global.name,
+      name: describeSymbol(global.name).name,
+      size: global.size,
+      isConstant: isRetained(global),
+    })),
     dynamicShared: elf.symbols
       .filter(({ type, isDefined, name }) => type === STT_TLS && !isDefined && !OWN_SYMBOL.test(name))
       .map(({ name }) => name),
@@ -165,6 +246,7 @@ export function readSymbols(object: Buffer): ModuleSymbols {
   // A relocation names a local symbol by its section.
   const nameOf = ({ type, name, section }: ElfSymbol) =>
     type === STT_SECTION ? (owners.get(section)?.[0]?.name ?? CONSTANT_POOL) : name;
+  const globals = new Set(globalsOf(elf, reachedFrom(kernelsIn(elf), references)));
   const variables: Variable[] = [];
   const aliases: string[][] = [];
   const pool: InitialAddress[] = [];
@@ -176,7 +258,7 @@ export function readSymbols(object: Buffer): ModuleSymbols {
     if (symbols[0]?.type === STT_FUNC) aliases.push(symbols.map(({ name }) => name));
     else if (symbols.length === 0 && section.name.startsWith('.data')) {
       for (const { symbol } of addresses) pool.push({ offset: undefined, symbol });
-    } else if (isWritable(section) || addresses.length > 0) {
+    } else if (isWritable(section) || addresses.length > 0 || symbols.some((each) => globals.has(each))) {
       for (const { name } of symbols) {
         if (!OWN_SYMBOL.test(name))
           variables.push({ symbol: name, isConstant: !isWritable(section), addresses });

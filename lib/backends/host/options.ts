@@ -48,6 +48,8 @@ function lockstepOptions(toolchain: Toolchain): string[] {
 export function finalOptions(toolchain: Toolchain, needs: Needs, isDebug: boolean): string[] {
   return [
     ...['-w', '-fsanitize=integer-divide-by-zero', '-fno-sanitize-recover=all'],
+    // On a GPU, a function that lacks its `return` still returns. GCC 13 makes that a fault instead.
+    toolchain.isClang ? '-fno-strict-return' : '-fsanitize=unreachable',
     ...(isDebug ? ['-O0', '-g', '-fno-omit-frame-pointer'] : ['-O3']),
     ...(needs.lockstep ? lockstepOptions(toolchain) : []),
   ];

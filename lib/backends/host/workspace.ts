@@ -7,6 +7,7 @@ import { openFiles } from '../../compile/regular-file.js';
 import type { SourceTree } from '../../compile/source/includes.js';
 import { writeSources } from '../../compile/source/source-files.js';
 import { headersFor, standardLibrary } from '../../compile/source/standard-headers.js';
+import { codeOnly } from '../../compile/source/text.js';
 
 export const HEADER_FOLDER = fileURLToPath(new URL('../../../native/host/include', import.meta.url));
 
@@ -30,6 +31,15 @@ export function builtInText(): Promise<string[]> {
     throw error;
   });
   return headerTexts;
+}
+
+let headerNames: Set<string> | undefined;
+
+/** Every identifier in that text. */
+export async function builtInNames(): Promise<ReadonlySet<string>> {
+  const texts = await builtInText();
+  headerNames ??= new Set(texts.flatMap((text) => codeOnly(text).match(/\w+/g) ?? []));
+  return headerNames;
 }
 
 /** The toolkit's headers for device code, beyond those among the standard ones. The host device has its own, or none. */

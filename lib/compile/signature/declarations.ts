@@ -15,9 +15,7 @@ export interface KernelDeclaration {
   readonly name: string;
   readonly isExternC: boolean;
   readonly parameters: readonly ParameterDeclaration[];
-  /** The first argument of `__launch_bounds__`, as written. */
-  readonly threadBound?: string | undefined;
-  /** The arguments of `__cluster_dims__`, likewise. */
+  /** The arguments of `__cluster_dims__`, as written. */
   readonly cluster?: readonly string[] | undefined;
 }
 
@@ -75,7 +73,6 @@ function lastName(text: string): string | undefined {
 /** Reads what follows `__global__`, past attributes such as `__launch_bounds__(256)`. */
 function readHead(head: string): Omit<KernelDeclaration, 'isExternC'> | undefined {
   const calls = /([^;{(]*)\(/y;
-  let threadBound: string | undefined;
   let cluster: string[] | undefined;
   for (let call = calls.exec(head); call; call = calls.exec(head)) {
     const name = lastName(call[1] as string);
@@ -83,11 +80,10 @@ function readHead(head: string): Omit<KernelDeclaration, 'isExternC'> | undefine
     const list = readList(head, calls.lastIndex);
     if (!list) break;
     calls.lastIndex = list.end;
-    if (name === '__launch_bounds__') threadBound = list.items[0];
     if (name === '__cluster_dims__') cluster = list.items.filter(Boolean);
     if (/^__\w+__$/.test(name)) continue;
     const items = list.items.filter((item) => item !== '' && item !== 'void');
-    return { name, parameters: items.map(readParameter), threadBound, cluster };
+    return { name, parameters: items.map(readParameter), cluster };
   }
   return undefined;
 }

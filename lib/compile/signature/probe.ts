@@ -8,13 +8,21 @@ import { demangle } from './mangled.js';
 /**
  * Appended to the source for a second pass. The mangled name of `__probe<__signature<...>>` spells
  * a kernel's parameter types, with enums as their integers, and the alignment of what each one
- * points to. Every name is a reserved one, out of reach of the user's macros.
+ * points to. Every name is a reserved one, out of reach of the user's macros. An enum that
+ * names no type has `int` in NVRTC and `unsigned` in other compilers, so it is given the one it is promoted to.
  */
 export const PROBE_SOURCE = `
 
 namespace __gpu_offload {
 template <class __T, bool = __is_enum(__T)> struct __plain { typedef __T __type; };
-template <class __T> struct __plain<__T, true> { typedef __underlying_type(__T) __type; };
+template <class __T, class __Whole> struct __enum { typedef __Whole __type; };
+template <class __T> struct __enum<__T, unsigned> {
+  static __device__ int __promoted(int);
+  static __device__ unsigned __promoted(unsigned);
+  static __device__ unsigned __promoted(...);
+  typedef decltype(__promoted(__T())) __type;
+};
+template <class __T> struct __plain<__T, true> : __enum<__T, __underlying_type(__T)> {};
 template <class __T, class = void> struct __pointee { static const int __alignment = 1; };
 template <class __T> struct __pointee<__T*, decltype(void(sizeof(__T)))> {
   static const int __alignment = alignof(__T);

@@ -10,22 +10,32 @@
 #define __CUDACC_VER_BUILD__ 0
 #define __CUDA_ARCH__ 800
 
-// `retain` gives a kernel's section a flag, by which the first pass tells kernels from other functions.
+// `retain` gives a section a flag, by which the first pass tells kernels and constants from the rest.
 #ifdef __GPU_OFFLOAD_LISTING__
 #define __global__ __attribute__((used, retain))
+#define __constant__ __attribute__((retain))
+// See lib/backends/host/launch-bounds.ts.
+#ifdef __clang__
+#define __launch_bounds__(threads, ...) __attribute__((annotate("threads", unsigned(threads))))
+#else
+#define __launch_bounds__(threads, ...) \
+  __attribute__((patchable_function_entry(unsigned(threads), unsigned(threads))))
+#endif
 #else
 #define __global__
+#define __constant__
+#define __launch_bounds__(...)
 #endif
 #define __device__
 #define __host__
-#define __constant__
 #define __managed__
 #define __grid_constant__
 #define __shared__ thread_local
 #define __forceinline__ inline
 #define __noinline__ __attribute__((noinline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __launch_bounds__(...)
+#define __builtin_align__(bytes) __align__(bytes)
+#define __inline_hint__
 #define __maxnreg__(...)
 #ifndef __clang__
 #define __builtin_assume(condition) ((void)0)
@@ -40,11 +50,16 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 #include "builtins/atomics.h"
 #include "builtins/integers.h"
 #include "builtins/math.h"
+#include "builtins/rounding.h"
+#include "builtins/simd.h"
+#include "builtins/spaces.h"
+#include "builtins/special.h"
 #include "builtins/sync.h"
 #include "builtins/system.h"
 #include "builtins/textures.h"
 #include "runtime/entry.h"
 #include "runtime/hooks.h"
+#include "runtime/undefined.h"
 // After the headers that use the real `alignas`.
 #include "builtins/alignment.h"
 // Last, since it takes `asm` away.

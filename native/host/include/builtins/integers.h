@@ -16,6 +16,19 @@ inline unsigned long long __brevll(unsigned long long x) {
 }
 inline unsigned __brev(unsigned x) { return __brevll(x) >> 32; }
 
+inline unsigned short __nv_bswap16(unsigned short x) { return __builtin_bswap16(x); }
+inline unsigned __nv_bswap32(unsigned x) { return __builtin_bswap32(x); }
+inline unsigned long long __nv_bswap64(unsigned long long x) { return __builtin_bswap64(x); }
+
+// The place of the `offset`th set bit from `base`, counting downwards if that is negative.
+inline unsigned __fns(unsigned mask, unsigned base, int offset) {
+  if (offset == 0) return base < 32 && (mask >> base & 1) ? base : ~0u;
+  const int step = offset > 0 ? 1 : -1;
+  for (; base < 32; base += step)
+    if ((mask >> base & 1) && (offset -= step) == 0) return base;
+  return ~0u;
+}
+
 inline int __mulhi(int a, int b) { return (long long)a * b >> 32; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }
@@ -57,16 +70,6 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   for (int i = 0; i < 4; ++i)
     result |= (__gpu_offload::Join(low, high) >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
   return result;
-}
-
-inline int __dp4a(int a, int b, int sum) {
-  for (int shift = 0; shift < 32; shift += 8)
-    sum = unsigned(sum) + (signed char)(a >> shift) * (signed char)(b >> shift);
-  return sum;
-}
-inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
-  for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 0xff) * (b >> shift & 0xff);
-  return sum;
 }
 
 #define __GPU_OFFLOAD_ORDER(prefix, Result, A, B)                               \

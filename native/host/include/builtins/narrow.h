@@ -2,44 +2,34 @@
 #pragma once
 #pragma GCC system_header
 
-namespace __gpu_offload {
+#include "narrow_format.h"
 
-enum class Rounding { kNearest, kTowardZero, kDown, kUp };
+#define __GPU_OFFLOAD_NARROW_PAIRWISE(H2, name, each) \
+  inline H2 name(H2 __a, H2 __b) { return {each(__a.x, __b.x), each(__a.y, __b.y)}; }
 
-// A 16-bit float with a sign, `kFraction` bits of fraction, and an exponent in the rest.
-template <int kFraction>
-struct Narrow {
-  static constexpr int kBias = (1 << (14 - kFraction)) - 1;
-  static constexpr unsigned kInfinity = 0x7fff >> kFraction << kFraction;
-
-  static float Widen(unsigned short bits) {
-    if (kBias == 127) return BitCast<float>(unsigned(bits) << 16);
-    const unsigned magnitude = bits & 0x7fff, moved = magnitude << (23 - kFraction);
-    const float value =
-        magnitude >= kInfinity ? BitCast<float>(moved | 0x7f800000) : BitCast<float>(moved) * 0x1p112f;
-    return bits & 0x8000 ? -value : value;
+#define __GPU_OFFLOAD_NARROW_FMA(H, H2, suffix, finish)                                \
+  inline H __hfma##suffix(H __a, H __b, H __c) {                                       \
+    const H __sum = double(__a) * double(__b) + double(__c);                           \
+    return finish;                                                                     \
+  }                                                                                    \
+  inline H2 __hfma2##suffix(H2 __a, H2 __b, H2 __c) {                                  \
+    return {__hfma##suffix(__a.x, __b.x, __c.x), __hfma##suffix(__a.y, __b.y, __c.y)}; \
   }
 
-  static unsigned short Round(double value, Rounding rounding = Rounding::kNearest) {
-    if (value != value) return 0x7fff;
-    const auto bits = BitCast<unsigned long long>(value);
-    const unsigned sign = bits >> 48 & 0x8000;
-    if (value == 0 || isinf(value)) return sign | (value == 0 ? 0 : kInfinity);
-    const bool is_outward = rounding == (sign ? Rounding::kDown : Rounding::kUp);
-    const int exponent = int(bits >> 52 & 0x7ff) - 1023 + kBias;
-    if (exponent > 2 * kBias)
-      return sign | (rounding == Rounding::kNearest || is_outward ? kInfinity : kInfinity - 1);
-    const int dropped = min(52 - kFraction + max(1 - exponent, 0), 63);
-    const unsigned long long digits = (bits & ((1ull << 52) - 1)) | 1ull << 52, unit = 1ull << dropped;
-    const unsigned long long nudge = rounding == Rounding::kNearest ? unit / 2 - 1 + (digits >> dropped & 1)
-                                     : is_outward                   ? unit - 1
-                                                                    : 0;
-    // The leading digit, and any carry, add to the exponent.
-    return sign | ((max(exponent - 1, 0) << kFraction) + ((digits + nudge) >> dropped));
-  }
-};
+#define __GPU_OFFLOAD_NARROW_CHOICE(H, H2, name)                          \
+  inline H __h##name(H __a, H __b) { return f##name##f(__a, __b); }       \
+  inline H __h##name##_nan(H __a, H __b) {                                \
+    return __hisnan(__a) || __hisnan(__b) ? H(NAN) : __h##name(__a, __b); \
+  }                                                                       \
+  __GPU_OFFLOAD_NARROW_PAIRWISE(H2, __h##name##2, __h##name)              \
+  __GPU_OFFLOAD_NARROW_PAIRWISE(H2, __h##name##2_nan, __h##name##_nan)
 
-}  // namespace __gpu_offload
+#define __GPU_OFFLOAD_NARROW_PAIR_TESTS(H2, name)                                                          \
+  __GPU_OFFLOAD_NARROW_PAIRWISE(H2, __h##name##2, __h##name)                                               \
+  inline bool __hb##name##2(H2 __a, H2 __b) { return __h##name(__a.x, __b.x) && __h##name(__a.y, __b.y); } \
+  inline unsigned __h##name##2_mask(H2 __a, H2 __b) {                                                      \
+    return __h##name(__a.x, __b.x) * 0xffffu + __h##name(__a.y, __b.y) * 0xffff0000u;                      \
+  }
 
 #define __GPU_OFFLOAD_NARROW_ARITHMETIC(H, H2, op, name)                                           \
   inline H operator op(const H& __a, const H& __b) { return float(__a) op float(__b); }            \
@@ -49,18 +39,21 @@ struct Narrow {
   inline H __h##name(H __a, H __b) { return __a op __b; }                                          \
   inline H __h##name##_rn(H __a, H __b) { return __a op __b; }                                     \
   inline H __h##name##_sat(H __a, H __b) { return __saturatef(__a op __b); }                       \
-  inline H2 __h##name##2(H2 __a, H2 __b) { return __a op __b; }
+  inline H2 __h##name##2(H2 __a, H2 __b) { return __a op __b; }                                    \
+  inline H2 __h##name##2_rn(H2 __a, H2 __b) { return __a op __b; }                                 \
+  __GPU_OFFLOAD_NARROW_PAIRWISE(H2, __h##name##2_sat, __h##name##_sat)
 
-#define __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, op, name)                                                \
-  inline bool __h##name(H __a, H __b) {                                                                 \
-    return !__hisnan(__a) && !__hisnan(__b) && float(__a) op float(__b);                                \
-  }                                                                                                     \
-  inline bool __h##name##u(H __a, H __b) {                                                              \
-    return __hisnan(__a) || __hisnan(__b) || float(__a) op float(__b);                                  \
-  }                                                                                                     \
-  inline bool operator op(const H& __a, const H& __b) { return float(__a) op float(__b); }              \
-  inline H2 __h##name##2(H2 __a, H2 __b) { return {__h##name(__a.x, __b.x), __h##name(__a.y, __b.y)}; } \
-  inline bool __hb##name##2(H2 __a, H2 __b) { return __h##name(__a.x, __b.x) && __h##name(__a.y, __b.y); }
+#define __GPU_OFFLOAD_NARROW_COMPARISON(H, H2, op, name)                                             \
+  inline bool __h##name(H __a, H __b) {                                                              \
+    return !__hisnan(__a) && !__hisnan(__b) && float(__a) op float(__b);                             \
+  }                                                                                                  \
+  inline bool __h##name##u(H __a, H __b) {                                                           \
+    return __hisnan(__a) || __hisnan(__b) || float(__a) op float(__b);                               \
+  }                                                                                                  \
+  inline bool operator op(const H& __a, const H& __b) { return float(__a) op float(__b); }           \
+  inline bool operator op(const H2& __a, const H2& __b) { return __a.x op __b.x && __a.y op __b.y; } \
+  __GPU_OFFLOAD_NARROW_PAIR_TESTS(H2, name)                                                          \
+  __GPU_OFFLOAD_NARROW_PAIR_TESTS(H2, name##u)
 
 #define __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, name, result) \
   inline H h##name(H __a) {                                \
@@ -72,14 +65,29 @@ struct Narrow {
 #define __GPU_OFFLOAD_NARROW_FROM(H, name, From)                                                            \
   inline H name##_rn(From __x) { return __x; }                                                              \
   inline H name##_rz(From __x) {                                                                            \
-    return H##_raw{H::__format::Round(__x, __gpu_offload::Rounding::kTowardZero)};                          \
+    return H##_raw{H::__format::Round(__gpu_offload::ToDouble(__x), __gpu_offload::Rounding::kTowardZero)}; \
   }                                                                                                         \
-  inline H name##_rd(From __x) { return H##_raw{H::__format::Round(__x, __gpu_offload::Rounding::kDown)}; } \
-  inline H name##_ru(From __x) { return H##_raw{H::__format::Round(__x, __gpu_offload::Rounding::kUp)}; }
+  inline H name##_rd(From __x) {                                                                            \
+    return H##_raw{H::__format::Round(__gpu_offload::ToDouble(__x), __gpu_offload::Rounding::kDown)};       \
+  }                                                                                                         \
+  inline H name##_ru(From __x) {                                                                            \
+    return H##_raw{H::__format::Round(__gpu_offload::ToDouble(__x), __gpu_offload::Rounding::kUp)};         \
+  }
 
 #define __GPU_OFFLOAD_NARROW_INTEGER(H, name, integer, Integer) \
   __GPU_OFFLOAD_NARROW_FROM(H, __##integer##2##name, Integer)   \
   __GPU_OFFLOAD_TO_INTEGER(__##name##2##integer, H, Integer)
+
+// Unlike a float's, these casts saturate in their own width.
+#define __GPU_OFFLOAD_NARROW_CAST(Integer) \
+  explicit operator Integer() const { return __gpu_offload::Saturate<Integer>(float(*this)); }
+
+#define __GPU_OFFLOAD_NARROW_STEP(T, op, stepped)         \
+  inline T& operator op(T& __a) { return __a = stepped; } \
+  inline T operator op(T& __a, int) {                     \
+    const T __old = __a;                                  \
+    return op __a, __old;                                 \
+  }
 
 // `H` is the type, `H2` its pair, and `name` what the conversions call it.
 #define __GPU_OFFLOAD_NARROW(H, H2, name, fraction)                                                   \
@@ -92,14 +100,31 @@ struct Narrow {
     H() = default;                                                                                    \
     constexpr H(H##_raw __raw) : __bits(__raw.x) {}                                                   \
     template <class __T, class = __gpu_offload::IfNumber<__T>, class = decltype(double(__T()))>       \
-    H(__T __x) : __bits(__format::Round(double(__x))) {}                                              \
+    H(__T __x) : __bits(__format::Round(__gpu_offload::ToDouble(__x))) {}                             \
+    template <class __T, class = decltype(__T::__format::kBias), class = void, class = void>          \
+    explicit H(const __T& __other) : H(float(__other)) {}                                             \
     operator float() const { return __format::Widen(__bits); }                                        \
     operator H##_raw() const { return {__bits}; }                                                     \
+    operator H##_raw() const volatile { return {__bits}; }                                            \
+    template <class = void>                                                                           \
+    volatile H& operator=(const H##_raw& __raw) volatile {                                            \
+      return __bits = __raw.x, *this;                                                                 \
+    }                                                                                                 \
+    __GPU_OFFLOAD_NARROW_CAST(char)                                                                   \
+    __GPU_OFFLOAD_NARROW_CAST(signed char)                                                            \
+    __GPU_OFFLOAD_NARROW_CAST(unsigned char)                                                          \
+    __GPU_OFFLOAD_NARROW_CAST(short)                                                                  \
+    __GPU_OFFLOAD_NARROW_CAST(unsigned short)                                                         \
+  };                                                                                                  \
+  struct alignas(4) H2##_raw {                                                                        \
+    unsigned short x, y;                                                                              \
   };                                                                                                  \
   struct alignas(4) H2 {                                                                              \
     H x, y;                                                                                           \
     H2() = default;                                                                                   \
     constexpr H2(const H& __a, const H& __b) : x(__a), y(__b) {}                                      \
+    constexpr H2(H2##_raw __raw) : x(H##_raw{__raw.x}), y(H##_raw{__raw.y}) {}                        \
+    operator H2##_raw() const { return {x.__bits, y.__bits}; }                                        \
   };                                                                                                  \
   inline float __##name##2float(H __a) { return __a; }                                                \
   inline H __float2##name(float __x) { return __x; }                                                  \
@@ -151,14 +176,24 @@ struct Narrow {
   inline H2 __hneg2(H2 __a) { return -__a; }                                                          \
   inline H __habs(H __a) { return fabsf(__a); }                                                       \
   inline H2 __habs2(H2 __a) { return {__habs(__a.x), __habs(__a.y)}; }                                \
-  inline H __hmin(H __a, H __b) { return fminf(__a, __b); }                                           \
-  inline H __hmax(H __a, H __b) { return fmaxf(__a, __b); }                                           \
-  inline H2 __hmin2(H2 __a, H2 __b) { return {__hmin(__a.x, __b.x), __hmin(__a.y, __b.y)}; }          \
-  inline H2 __hmax2(H2 __a, H2 __b) { return {__hmax(__a.x, __b.x), __hmax(__a.y, __b.y)}; }          \
-  inline H __hfma(H __a, H __b, H __c) { return double(__a) * double(__b) + double(__c); }            \
-  inline H2 __hfma2(H2 __a, H2 __b, H2 __c) {                                                         \
-    return {__hfma(__a.x, __b.x, __c.x), __hfma(__a.y, __b.y, __c.y)};                                \
+  inline H2 operator+(const H2& __a) { return __a; }                                                  \
+  inline H2 __hisnan2(H2 __a) { return {__hisnan(__a.x), __hisnan(__a.y)}; }                          \
+  inline signed char __##name##2char_rz(H __a) { return (signed char)__a; }                           \
+  inline unsigned char __##name##2uchar_rz(H __a) { return (unsigned char)__a; }                      \
+  __GPU_OFFLOAD_NARROW_STEP(H, ++, __a + H(1))                                                        \
+  __GPU_OFFLOAD_NARROW_STEP(H, --, __a - H(1))                                                        \
+  __GPU_OFFLOAD_NARROW_STEP(H2, ++, __a + H2(1, 1))                                                   \
+  __GPU_OFFLOAD_NARROW_STEP(H2, --, __a - H2(1, 1))                                                   \
+  __GPU_OFFLOAD_NARROW_CHOICE(H, H2, min)                                                             \
+  __GPU_OFFLOAD_NARROW_CHOICE(H, H2, max)                                                             \
+  __GPU_OFFLOAD_NARROW_FMA(H, H2, , __sum)                                                            \
+  __GPU_OFFLOAD_NARROW_FMA(H, H2, _sat, __saturatef(__sum))                                           \
+  __GPU_OFFLOAD_NARROW_FMA(H, H2, _relu, __hmax_nan(__sum, 0))                                        \
+  inline H2 __hcmadd(H2 __a, H2 __b, H2 __c) {                                                        \
+    return {__hfma(-__a.y, __b.y, __hfma(__a.x, __b.x, __c.x)),                                       \
+            __hfma(__a.y, __b.x, __hfma(__a.x, __b.y, __c.y))};                                       \
   }                                                                                                   \
+  __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, tanh_approx, tanhf(__x))                                       \
   __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, rcp, 1 / __x)                                                  \
   __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, sqrt, sqrtf(__x))                                              \
   __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, rsqrt, rsqrtf(__x))                                            \

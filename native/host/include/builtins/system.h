@@ -26,6 +26,9 @@ inline void free(void* pointer) {
     Fail(__gpu_offload::FaultKind::kBadFree, nullptr, 0);
 }
 
+// A __shared__ variable's destructor never runs.
+[[gnu::used]] inline int __cxa_thread_atexit(void (*)(void*), void*, void*) noexcept { return 0; }
+
 }  // extern "C"
 
 void* operator new(size_t bytes) { return malloc(bytes); }
@@ -52,11 +55,3 @@ inline void __nanosleep(unsigned nanoseconds) {
 [[noreturn]] inline void __gpu_offload_assertion(const char* text, const char* file, unsigned line) {
   Fail(__gpu_offload::FaultKind::kAssertion, file, line, text);
 }
-
-namespace __gpu_offload {
-
-// What -fsanitize=integer-divide-by-zero calls. Its first argument starts with a file and a line.
-[[gnu::used]] void DivisionByZero(const Site* site) __asm__("__ubsan_handle_divrem_overflow_abort");
-void DivisionByZero(const Site* site) { Fail(FaultKind::kDivisionByZero, site->file, site->line); }
-
-}  // namespace __gpu_offload

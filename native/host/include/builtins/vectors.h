@@ -32,6 +32,21 @@ __GPU_OFFLOAD_VECTORS(ulonglong, unsigned long long)
 __GPU_OFFLOAD_VECTORS(float, float)
 __GPU_OFFLOAD_VECTORS(double, double)
 
+// CUDA 13 has the longest vectors in two alignments.
+#define __GPU_OFFLOAD_ALIGNED_VECTOR(name, T, bytes) \
+  struct alignas(bytes) name##4_##bytes##a {         \
+    T x, y, z, w;                                    \
+  };                                                 \
+  constexpr name##4_##bytes##a make_##name##4_##bytes##a(T x, T y, T z, T w) { return {x, y, z, w}; }
+#define __GPU_OFFLOAD_LONG_VECTORS(name, T) \
+  __GPU_OFFLOAD_ALIGNED_VECTOR(name, T, 16) __GPU_OFFLOAD_ALIGNED_VECTOR(name, T, 32)
+
+__GPU_OFFLOAD_LONG_VECTORS(long, long)
+__GPU_OFFLOAD_LONG_VECTORS(ulong, unsigned long)
+__GPU_OFFLOAD_LONG_VECTORS(longlong, long long)
+__GPU_OFFLOAD_LONG_VECTORS(ulonglong, unsigned long long)
+__GPU_OFFLOAD_LONG_VECTORS(double, double)
+
 struct dim3 {
   unsigned x, y, z;
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}

@@ -28,6 +28,8 @@ enum class FaultKind : int {
   kNoMemory,
   kGridDeadlock,
   kBadSurfaceAccess,
+  // The site's text says what the kernel did.
+  kDescribed,
 };
 
 // `file` and `text` may be null.

@@ -71,9 +71,8 @@ struct Entry<kKernel, Indexes<kIndex...>, Parameters...> {
     LoopOverThreads<kKernel, Parameters...>(first, end, *(Parameters*)(arguments + kOffset<kIndex>)...);
   }
 
-  template <unsigned kKernelIndex, unsigned long kThreadBound>
-  static constexpr auto __layout =
-      &__numbers<kKernelIndex, kThreadBound, kOffset<kIndex>..., sizeof(Parameters)...>;
+  template <unsigned kKernelIndex>
+  static constexpr auto __layout = &__numbers<kKernelIndex, kOffset<kIndex>..., sizeof(Parameters)...>;
 };
 
 template <auto kKernel, class... Parameters>

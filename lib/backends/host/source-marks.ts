@@ -1,0 +1,95 @@
+// What declarations say in plain sight and the compiler's object does not. Macros are not expanded and conditions are not
+// followed, so a name is given only if none of its declarations says otherwise.
+
+import { codeOnly } from '../../compile/source/text.js';
+
+export interface SourceMarks {
+  readonly initializedShared: ReadonlySet<string>;
+  readonly threadLocal: ReadonlySet<string>;
+  /** Functions that are `__host__` and not `__device__`. */
+  readonly hostOnly: ReadonlySet<string>;
+  /** Variables of the device that have an initializer. */
+  readonly initialized: ReadonlySet<string>;
+  /** Whether the variable, or a part of it, stands before an assignment. */
+  isAssigned(name: string): boolean;
+}
+
+const DIRECTIVE = /^[ \t]*#(?:.*\\\n)*.*/gm;
+/** Up to a semicolon or a brace. */
+const STATEMENT = /[^;{}]+[;{]?/g;
+const LONGEST_DECLARATION = 2000;
+const ATTRIBUTE = /\b(?:__\w+__|alignas)\s*\(\)/g;
+
+/** Leaves the outermost brackets, empty. */
+function hollow(text: string): string {
+  let depth = 0;
+  return text.replace(/[^()[\]]+|./g, (part) => {
+    if (part === '(' || part === '[') return depth++ === 0 ? part : '';
+    if (part === ')' || part === ']') return --depth === 0 ? part : '';
+    return depth === 0 ? part : '';
+  });
+}
+
+class Verdicts {
+  readonly #byName = new Map<string, boolean>();
+
+  add(name: string, holds: boolean): void {
+    this.#byName.set(name, holds && this.#byName.get(name) !== false);
+  }
+
+  get unanimous(): Set<string> {
+    return new Set([...this.#byName].flatMap(([name, holds]) => (holds ? name : [])));
+  }
+}
+
+/** Each name that a declaration declares, and the mark that follows it. */
+function declarators(declaration: string): { name: string; next: string }[] {
+  const plain = declaration.replace(ATTRIBUTE, '').replace(/\[\]|<[^<>=]*>/g, ' ');
+  return plain.split(',').flatMap((part) => {
+    const [, name, next = ''] = /\b(\w+)\s*([=({;]|$)/.exec(part) ?? [];
+    return name ? { name, next } : [];
+  });
+}
+
+export function readMarks(texts: readonly string[]): SourceMarks {
+  const code = texts.map((text) => codeOnly(text).replace(DIRECTIVE, '')).join('\n');
+  const [shared, threadLocal, hostOnly, initialized] = [
+    new Verdicts(),
+    new Verdicts(),
+    new Verdicts(),
+    new Verdicts(),
+  ];
+  const hasHostCode = code.includes('__host__');
+  for (const [statement] of code.matchAll(STATEMENT)) {
+    const isMarked = /\b(?:__(?:shared|device|constant|managed)__|static|thread_local)\b/.test(statement);
+    if (statement.length > LONGEST_DECLARATION || !(isMarked || (hasHostCode && statement.endsWith('{'))))
+      continue;
+    const declaration = hollow(statement);
+    const has = (word: string) => new RegExp(`\\b${word}\\b`).test(declaration);
+    const names = declarators(declaration);
+    for (const { name, next } of isMarked ? names : []) {
+      const hasInitializer = next !== ';' && next !== '';
+      if (has('__shared__')) shared.add(name, hasInitializer);
+      else if (!has('extern')) initialized.add(name, hasInitializer);
+      threadLocal.add(name, has('thread_local'));
+    }
+    // A word in capitals may be a macro for `__device__`.
+    const head = declaration.replace(/\btemplate\s*<.*?>/s, '').split('(', 1)[0] as string;
+    const called = names.find(({ next }) => next === '(');
+    if (called)
+      hostOnly.add(
+        called.name,
+        has('__host__') && !has('__device__') && !/\b_*[A-Z][A-Z\d_]+\s+\w/.test(head),
+      );
+  }
+  return {
+    initializedShared: shared.unanimous,
+    threadLocal: threadLocal.unanimous,
+    hostOnly: hostOnly.unanimous,
+    initialized: initialized.unanimous,
+    isAssigned: (name) =>
+      new RegExp(
+        `(?:[;{})]|\\belse)\\s*${name}\\s*(?:\\[[^;=]{0,200}\\]|\\.\\w+)?(?:\\.\\w+)*\\s*(?:(?:[-+*/%&|^]|<<|>>)?=[^=]|\\+\\+|--)`,
+      ).test(code),
+  };
+}
