@@ -1,14 +1,23 @@
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { isThorough } from './test/support/thorough.js';
 
 const source = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
 /** The conformance suite again, on a device that needs no GPU. */
-const conformanceOn = (name: string, env: Record<string, string>) => ({
+const conformanceOn = (name: string, env: Record<string, string>, exclude: string[] = []) => ({
   extends: true as const,
-  test: { name, include: ['test/conformance/*.test.ts', 'test/host-calls/*.test.ts'], env },
+  test: { name, include: ['test/conformance/*.test.ts', 'test/host-calls/*.test.ts'], exclude, env },
 });
+
+/** PoCL takes most of a second for each kernel, and these compile hundreds. They run on the mock and `host` in any case. */
+const SLOW_ON_OPENCL = [
+  'array-{map,routines}',
+  'arrays-{conversions,evaluation,kernels,promotion,scopes}',
+  'numpy-{graphs,sorting,tables}',
+  '{function-threads,ir,load,model,numbers,text}',
+].map((names) => `test/conformance/${names}.test.ts`);
 
 // With GPU_OFFLOAD_DEVICE set, the suite runs on that device alone.
 const chosen = process.env.GPU_OFFLOAD_DEVICE?.trim();
@@ -37,7 +46,11 @@ export default defineConfig({
       : [
           { extends: true, test: { name: 'main', include: ['test/**/*.test.ts'] } },
           conformanceOn('host', { GPU_OFFLOAD_DEVICE: 'host' }),
-          conformanceOn('opencl', { GPU_OFFLOAD_DEVICE: 'opencl', GPU_OFFLOAD_TEST_OPTIONAL: '1' }),
+          conformanceOn(
+            'opencl',
+            { GPU_OFFLOAD_DEVICE: 'opencl', GPU_OFFLOAD_TEST_OPTIONAL: '1' },
+            isThorough ? [] : SLOW_ON_OPENCL,
+          ),
         ],
   },
 });

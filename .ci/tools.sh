@@ -25,3 +25,20 @@ conda_environment() {
   fi
   echo "$prefix"
 }
+
+# Usage: side_by_side command...
+# Each command's output is printed whole when it ends. It fails if any of them does.
+side_by_side() {
+  local command job jobs=() status=0
+  for command in "$@"; do
+    (
+      code=0
+      output=$(bash -euo pipefail -c "$command" 2>&1) || code=$?
+      printf '\n== %s (status %s)\n%s\n' "$command" $code "$output"
+      exit $code
+    ) &
+    jobs+=($!)
+  done
+  for job in "${jobs[@]}"; do wait "$job" || status=$?; done
+  return $status
+}

@@ -120,8 +120,8 @@ describe('info', () => {
       'package.json': manifest,
       'build/native/Release/gpu_offload.node': 'broken',
     });
-    cpSync(new URL('../../dist', import.meta.url), join(folder, 'dist'), { recursive: true });
-    const { code, stdout } = await runNode([join(folder, 'dist/cli/main.js'), 'info']);
+    cpSync(new URL('../../dist/joined', import.meta.url), join(folder, 'dist/joined'), { recursive: true });
+    const { code, stdout } = await runNode([join(folder, 'dist/joined/command.cjs'), 'info']);
     expect(code).toBe(1);
     expect(stdout).toContain(`gpu-offload ${version}, Node ${process.versions.node}`);
     expect(stdout).toMatch(/Addon +missing: The native addon did not load .*Build it/);

@@ -12,7 +12,7 @@ export const FIXTURE_INPUTS = [
   ...['-DOFFSET=100', '--kernel', 'ns::scale<float>'],
 ];
 
-export const command = (args, env = {}) => runNode(['dist/cli/main.js', ...args], env);
+export const command = (args, env = {}) => runNode(['dist/joined/command.cjs', ...args], env);
 
 /** The exit code, and what `--json` printed. */
 export async function commandJson(args, env = {}) {

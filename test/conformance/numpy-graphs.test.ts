@@ -8,6 +8,7 @@ import { seedBatches } from '../numpy/share.js';
 import { shrink } from '../numpy/shrink.js';
 import { mockMachine } from '../support/mock.js';
 import { isMock, target } from '../support/target.js';
+import { isThorough } from '../support/thorough.js';
 
 const numpy = useNumPy();
 
@@ -18,7 +19,7 @@ const STEPPED_ON_DEVICE = 16;
 const SHRINKING_MS = 10_000;
 const TIMEOUT_MS = 600_000;
 
-const batches = isMock ? seedBatches(400, 50) : seedBatches(12, 64);
+const batches = isMock ? seedBatches(isThorough ? 400 : 150, 50) : seedBatches(12, 64);
 
 it.each(batches.map((seeds) => [seeds.length, seeds[0], seeds]))(
   '%i random graphs agree with NumPy, and fused with their steps (from seed %i)',

@@ -8,6 +8,7 @@ import { scratchFolder } from '../opencl/device.js';
 import { describeOnDevices } from '../process/devices.js';
 import { onStandIn, standInLibrary } from '../stand-in/index.js';
 import { cleanly, runLifetime, runNode, runScript, runWork } from '../support/child.js';
+import { isThorough } from '../support/thorough.js';
 
 const LOADER = new URL('../../dist/addon/load.js', import.meta.url);
 const ROUND_TRIP = `console.log((await (await gpu.upload(Int32Array.of(4, 2))).read()).join(''));`;
@@ -127,15 +128,16 @@ describeOnDevices('the addon', (variables) => {
   });
 
   it('Crash under rapid calls', async () => {
+    const calls = isThorough ? 100_000 : 20_000;
     const script = `
       const gpu = await openDevice();
       const buffer = gpu.alloc('i32', 1000);
-      for (let i = 0; i < 100_000; i++) {
+      for (let i = 0; i < ${calls}; i++) {
         buffer.subarray(i % 1000, (i % 1000) + 1).write(Int32Array.of(i));
         if (i % 1000 === 0) await new Promise(setImmediate);
         if (i % 10_000 === 0) gc();
       }
-      console.log((await buffer.read()).every((value, i) => value === 99_000 + i));`;
+      console.log((await buffer.read()).every((value, i) => value === ${calls - 1000} + i));`;
     expect(await runScript(script, variables())).toEqual(cleanly('true'));
   });
 });

@@ -5,9 +5,10 @@ import fc from 'fast-check';
 import { vi } from 'vitest';
 import { OffloadError } from '../../lib/base/errors.js';
 import { SEED } from '../compile/helpers.js';
+import { isThorough } from '../support/thorough.js';
 
 const { FUZZ_SCALE, FUZZ_SEED, FUZZ_BYTES } = process.env;
-const SCALE = Number(FUZZ_SCALE || 1);
+const SCALE = Number(FUZZ_SCALE || (isThorough ? 1 : 0.4));
 
 /** Large enough that work which grows with its square takes minutes. */
 export const LARGE = Number(FUZZ_BYTES || 2 ** 20);

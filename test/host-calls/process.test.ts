@@ -7,7 +7,7 @@ import { KERNELS } from './set-up.js';
 const TIMEOUT = backend === 'host' ? 60_000 : 2000;
 
 const served = (handler) => `
-  import { serveHostCalls } from ${JSON.stringify(new URL('../../dist/omp/index.js', import.meta.url))};
+  import { serveHostCalls } from ${JSON.stringify(new URL('../../dist/joined/omp.js', import.meta.url))};
   const gpu = await openDevice();
   const module = await gpu.compile(new URL(${JSON.stringify(KERNELS)}));
   await serveHostCalls(module, { next: ${handler} }, { timeout: ${TIMEOUT} });

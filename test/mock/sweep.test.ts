@@ -1,6 +1,7 @@
 import { expect, it, vi } from 'vitest';
 import { SOURCE } from '../support/kernels.js';
 import { mockMachine } from '../support/mock.js';
+import { isThorough } from '../support/thorough.js';
 import { expectOffloadError, fullWorkload } from '../support/workload.js';
 
 /** The workload's concurrent calls have to wait for memory. */
@@ -42,11 +43,16 @@ async function failCall(skip, status) {
   return mock.clearFaults() > 0;
 }
 
-it.each(['CUDA_ERROR_UNKNOWN', 'CUDA_ERROR_OUT_OF_MEMORY', 'CUDA_ERROR_ILLEGAL_ADDRESS'])(
+const STATUSES = ['CUDA_ERROR_UNKNOWN', 'CUDA_ERROR_OUT_OF_MEMORY', 'CUDA_ERROR_ILLEGAL_ADDRESS'];
+
+/** In a sample every call still fails, but with one status alone. */
+const STEP = isThorough ? 1 : STATUSES.length;
+
+it.each(STATUSES)(
   'with %s from each driver call in turn, every promise settles, nothing leaks, and the device is usable or lost',
   async (status) => {
-    let skip = 0;
-    while (!(await failCall(skip, status))) skip++;
+    let skip = STATUSES.indexOf(status) % STEP;
+    while (!(await failCall(skip, status))) skip += STEP;
     expect(skip).toBeGreaterThan(400);
   },
   300_000,

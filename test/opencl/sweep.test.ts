@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { OPENCL_SOURCE } from '../support/kernels-opencl.js';
+import { isThorough } from '../support/thorough.js';
 import { expectOffloadError, fullWorkload } from '../support/workload.js';
 import { machineWith, needsDevice, open, selector } from './device.js';
 import { watchedDriver } from './watched-driver.js';
@@ -31,7 +32,7 @@ it('with each driver call failing in turn, every promise settles, nothing leaks,
   // What the driver refuses to release is not the library's leak, and the queries only describe devices.
   const swept = [...counts].filter(([name]) => /^cl(?!Release|Get(Device|Platform)|EnqueueUnmap)/.test(name));
   for (const [call, count] of swept) {
-    for (let skip = 0; skip < count; skip++) {
+    for (let skip = 0; skip < count; skip += isThorough ? 1 : 4) {
       let left = skip;
       await attempt(
         (name) => (name === call && left-- === 0 ? OUT_OF_HOST_MEMORY : undefined),

@@ -1,10 +1,14 @@
-// How a process ends when work that nothing awaited has failed, or is still running.
+// How a process ends when work that nothing awaited has failed, or is still running. The processes mostly
+// sleep, so they run side by side.
 
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { cleanly, runScript } from '../support/child.js';
 
 const env = { GPU_OFFLOAD_DEVICE: process.env.GPU_OFFLOAD_DEVICE?.startsWith('cuda') ? 'cuda' : 'host' };
 const WARNING = /GPU_OFFLOAD_UNOBSERVED_FAILURE/g;
+
+// On a GPU, other processes' kernels would delay the news of a fault.
+vi.setConfig({ maxConcurrency: env.GPU_OFFLOAD_DEVICE === 'host' ? 3 : 1 });
 
 const run = (body) =>
   runScript(
@@ -17,7 +21,7 @@ const run = (body) =>
     env,
   );
 
-describe('a failure that nothing observes is one warning and a non-zero exit code', () => {
+describe.concurrent('a failure that nothing observes is one warning and a non-zero exit code', () => {
   it.each([
     ['a run', 'tooLarge(); tooLarge();', /OUT_OF_MEMORY/],
     ['a fault', "module.kernel('trap').launch(ONE); await sleep(3000);", /DEVICE_LOST/],
@@ -49,7 +53,7 @@ describe('a failure that nothing observes is one warning and a non-zero exit cod
   });
 });
 
-describe('the exit code stays as it is', () => {
+describe.concurrent('the exit code stays as it is', () => {
   it.each([
     ['after a late await', 'const failed = tooLarge(); await sleep(50); await failed.catch(() => {});', 0],
     ['after a late synchronize', 'tooLarge(); await sleep(50); await gpu.synchronize().catch(() => {});', 0],
@@ -65,7 +69,7 @@ describe('the exit code stays as it is', () => {
   });
 });
 
-it.each([
+it.concurrent.each([
   ['a module', "gpu.compile('__global__ void idle() {}')"],
   ['a pinned array', "gpu.allocPinned('f32', 1024)"],
   ['a graph', 'gpu.capture(() => delay.launch(ONE, 0))'],

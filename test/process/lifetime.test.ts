@@ -4,9 +4,10 @@ import { availableParallelism } from 'node:os';
 import { expect, it } from 'vitest';
 import { scratchFolder } from '../opencl/device.js';
 import { cleanly, runLifetime } from '../support/child.js';
+import { isThorough } from '../support/thorough.js';
 import { describeOnDevices } from './devices.js';
 
-const ROUNDS = Number(process.env.GPU_OFFLOAD_TEST_ROUNDS?.trim() || 2);
+const ROUNDS = Number(process.env.GPU_OFFLOAD_TEST_ROUNDS?.trim() || (isThorough ? 2 : 1));
 const FIRST_SEED = Number(process.env.GPU_OFFLOAD_TEST_SEED?.trim() || 1);
 const PROCESSES_AT_ONCE = Math.ceil(availableParallelism() / 2);
 

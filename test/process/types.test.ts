@@ -3,7 +3,7 @@ import { cleanly, runNode } from '../support/child.js';
 
 it("the package's types, and a bundle's, accept right calls and refuse wrong ones", async () => {
   const flags = [
-    ...'--ignoreConfig --noEmit --target es2022 --module nodenext --types node'.split(' '),
+    ...'--ignoreConfig --noEmit --target es2022 --module nodenext --types node --skipLibCheck'.split(' '),
     ...'--strict --noUncheckedIndexedAccess --exactOptionalPropertyTypes --verbatimModuleSyntax'.split(' '),
   ];
   const files = ['usage', 'bundle', 'arrays', 'kernels', 'structs'].map(

@@ -6,7 +6,7 @@ const root = fileURLToPath(new URL('../..', import.meta.url));
 
 /** A module that starts with the built package's exports, and the suite's kernels as `SOURCE`, in scope. */
 export const withLibrary = (body) => `
-  import { listDevices, openDevice, output } from ${JSON.stringify(new URL('../../dist/index.js', import.meta.url))};
+  import { listDevices, openDevice, output } from ${JSON.stringify(new URL('../../dist/joined/index.js', import.meta.url))};
   const SOURCE = ${JSON.stringify(SOURCE)};
   ${body}`;
 
