@@ -60,7 +60,15 @@ export type { KernelSummary, TraceSummary } from './trace/history.js';
 /** Most of the library lies behind this import, so that importing the package stays quick. */
 const thisMachine = async () => (await import('./api/this-machine.js')).thisMachine();
 
-/** Every device on this machine. A missing driver just means fewer of them. */
+/**
+ * Every device on this machine. A missing driver just means fewer of them.
+ *
+ * @example
+ * ```ts
+ * const devices = await listDevices();
+ * console.log(devices.some(({ id }) => id === 'host:0')); // => true
+ * ```
+ */
 export async function listDevices(): Promise<DeviceInfo[]> {
   return (await thisMachine()).list();
 }
@@ -68,6 +76,12 @@ export async function listDevices(): Promise<DeviceInfo[]> {
 /**
  * Opens `'cuda'`, `'cuda:1'`, `'opencl'`, `'opencl:1'` or `'host'`. With no selector it opens
  * `GPU_OFFLOAD_DEVICE`, else `'cuda'`. `'auto'` does too, but takes `'host'` where there is no CUDA device.
+ *
+ * @example
+ * ```ts
+ * await using gpu = await openDevice('auto', { memoryLimit: 2 ** 30 });
+ * console.log(gpu.limits.memoryLimit); // => 1073741824
+ * ```
  */
 export async function openDevice(selector?: string, options?: OpenOptions): Promise<Device> {
   return (await thisMachine()).open(selector, options);

@@ -6,7 +6,7 @@ import { MarkdownTheme, ModuleRouter } from 'typedoc-plugin-markdown';
 
 const INTRODUCTION = `Generated from the source's comments by \`npm run api\`. Optional members also accept \`undefined\`.
 Whatever has \`dispose()\` or \`close()\` works with \`using\`, or \`await using\` if that returns a promise.
-Supporting types appear in other declarations, but cannot be imported.`;
+The examples [go on from the README's](install.md#reading-the-samples). Supporting types appear in other declarations, but cannot be imported.`;
 
 /** What has no page of its own is written on its parent's. */
 class OnePageRouter extends ModuleRouter {

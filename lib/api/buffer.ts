@@ -66,7 +66,16 @@ const READ_KEYS = ['into', ...WAIT_KEYS];
 
 const newIdentity = identities('DeviceBuffer');
 
-/** Elements in device memory. Work on it is ordered across streams, so no call needs a wait before it. */
+/**
+ * Elements in device memory. Work on it is ordered across streams, so no call needs a wait before it.
+ *
+ * @example
+ * ```ts
+ * using buffer = await gpu.upload(Int32Array.of(1, 2, 3));
+ * buffer.subarray(1).fill(7);
+ * console.log(await buffer.read()); // => Int32Array(3) [ 1, 7, 7 ]
+ * ```
+ */
 export class DeviceBuffer<T extends DType = DType> implements Disposable {
   /** @internal */
   readonly identity = newIdentity();

@@ -73,7 +73,16 @@ export interface MemoryUsage {
 
 const newIdentity = identities('Device');
 
-/** One open of a device, with its own memory pool, limit and streams. */
+/**
+ * One open of a device, with its own memory pool, limit and streams.
+ *
+ * @example
+ * ```ts
+ * using buffer = gpu.alloc('u8', 1024);
+ * await gpu.synchronize();
+ * console.log(gpu.memory().inUse >= buffer.byteLength); // => true
+ * ```
+ */
 export class Device implements AsyncDisposable {
   /** @internal */
   readonly identity = newIdentity();

@@ -12,7 +12,17 @@ import { type On, resolveOn } from './stream.js';
 
 const newIdentity = identities('Graph');
 
-/** Recorded work that can be launched many times. It keeps its buffers and modules until it is disposed. */
+/**
+ * Recorded work that can be launched many times. It keeps its buffers and modules until it is disposed.
+ *
+ * @example
+ * ```ts
+ * using buffer = await gpu.upload(x);
+ * using double = gpu.capture(() => saxpy.launch({ threads: n }, n, 1, buffer, buffer));
+ * for (let step = 0; step < 3; step++) double.launch();
+ * console.log(await buffer.read()); // => Float32Array(3) [ 8, 16, 24 ]
+ * ```
+ */
 export class Graph implements Disposable {
   /** @internal */
   readonly identity = newIdentity();

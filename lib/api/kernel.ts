@@ -108,7 +108,16 @@ function notABuffer({ what, pointer }: ParameterBinding, value: unknown): TypeEr
 
 const newIdentity = identities('Kernel');
 
-/** A compiled kernel. Every call checks its arguments against the kernel's parameters. */
+/**
+ * A compiled kernel. Every call checks its arguments against the kernel's parameters.
+ *
+ * @example
+ * ```ts
+ * const saxpy = module.kernel('saxpy', ['i32', 'f32', 'const f32*', 'f32*']);
+ * await saxpy.run({ threads: n }, n, 2, x, y);
+ * console.log(y); // => Float32Array(3) [ 12, 24, 36 ]
+ * ```
+ */
 export class Kernel<S extends ValueSignature = Signature> {
   /** @internal */
   readonly identity = newIdentity();

@@ -34,7 +34,15 @@ export interface ModuleParts {
 
 const newIdentity = identities('Module');
 
-/** Compiled code on a device. Its kernels and globals keep it alive. */
+/**
+ * Compiled code on a device. Its kernels and globals keep it alive.
+ *
+ * @example
+ * ```ts
+ * using module = await gpu.compile(new URL('kernels.cu', import.meta.url));
+ * console.log(module.kernelNames); // => [ 'saxpy' ]
+ * ```
+ */
 export class Module implements Disposable {
   /** @internal */
   readonly identity = newIdentity();

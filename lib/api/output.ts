@@ -19,7 +19,15 @@ export class Output<A extends TypedArray = TypedArray> {
   }
 }
 
-/** Marks an argument of `run` as a result: it is not copied in, and the kernel finds zeros. */
+/**
+ * Marks an argument of `run` as a result: it is not copied in, and the kernel finds zeros.
+ *
+ * @example
+ * ```ts
+ * await saxpy.run({ threads: n }, n, 2, x, output(y));
+ * console.log(y); // => Float32Array(3) [ 2, 4, 6 ]
+ * ```
+ */
 export function output<A extends TypedArray>(array: A): Output<A> {
   checkTypedArray('The array given to output()', array);
   return new Output(array);

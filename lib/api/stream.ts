@@ -71,7 +71,17 @@ export function foreignError(what: string, owner: Runtime, user: Runtime): TypeE
 
 const newStreamIdentity = identities('Stream');
 
-/** A queue of work that runs in order, and alongside other streams. */
+/**
+ * A queue of work that runs in order, and alongside other streams.
+ *
+ * @example
+ * ```ts
+ * using stream = gpu.stream();
+ * using buffer = gpu.alloc('i32', 2, { stream });
+ * buffer.fill(5, { stream });
+ * console.log(await buffer.read({ stream })); // => Int32Array(2) [ 5, 5 ]
+ * ```
+ */
 export class Stream implements Disposable {
   /** @internal */
   readonly identity = newStreamIdentity();

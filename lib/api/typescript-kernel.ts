@@ -77,7 +77,18 @@ export function checkKernelOptions(fn: unknown, options: KernelOptions | undefin
   return { uses, block: block === undefined ? undefined : extent, checkBounds, name: nameOf(fn, name) };
 }
 
-/** A kernel that was compiled from a function. An index out of range fails that launch with `OUT_OF_BOUNDS`. */
+/**
+ * A kernel that was compiled from a function. An index out of range fails that launch with `OUT_OF_BOUNDS`.
+ *
+ * @example
+ * ```ts
+ * using square = await gpu.kernel(['f32*'], (x, { index }) => {
+ *   x[index] = x[index] ** 2;
+ * });
+ * await square.run({ threads: x.length }, x);
+ * console.log(x); // => Float32Array(3) [ 1, 4, 9 ]
+ * ```
+ */
 export class TypeScriptKernel<S extends Signature = Signature> extends Kernel<S> implements Disposable {
   readonly #module: Module;
   readonly #source: string;

@@ -11,7 +11,18 @@ export type { Item, ReadTypes, Slice } from './types/options.js';
 export type { FloatDType, IntegerDType, Promoted, Scalar } from './types/promotion.js';
 export type { Generator } from './types/random.js';
 
-/** The array functions for one open device. It gives the same object each time, and they can be destructured. */
+/**
+ * The array functions for one open device. It gives the same object each time, and they can be destructured.
+ *
+ * @example
+ * ```ts
+ * import { openDevice } from 'gpu-offload';
+ * import { arrays } from 'gpu-offload/array';
+ *
+ * const { arange } = arrays(await openDevice('auto'));
+ * console.log(await arange(4).sum().item()); // => 6
+ * ```
+ */
 export function arrays(gpu: Device): Arrays {
   if (!(gpu instanceof Device)) throw wrongType('The argument of arrays()', 'an open device', gpu);
   return homeOf(gpu).np as Arrays;

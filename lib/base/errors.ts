@@ -25,7 +25,18 @@ export interface ErrorDetails {
   cause?: unknown;
 }
 
-/** Every failure that is not misuse. Misuse is a `TypeError` or a `RangeError`. */
+/**
+ * Every failure that is not misuse. Misuse is a `TypeError` or a `RangeError`.
+ *
+ * @example
+ * ```ts
+ * try {
+ *   module.kernel('missing');
+ * } catch (error) {
+ *   if (error instanceof OffloadError) console.log(error.code); // => NOT_FOUND
+ * }
+ * ```
+ */
 export class OffloadError extends Error {
   readonly code: ErrorCode;
   /** The driver call that reported the failure, such as `cuMemAlloc`. */

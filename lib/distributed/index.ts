@@ -38,7 +38,23 @@ function placeFor({ rank, size }: GroupOptions): { rank: number; size: number } 
   );
 }
 
-/** Resolves when every rank has joined. It rejects with `GROUP_FAILED` if they do not within the timeout. */
+/**
+ * Resolves when every rank has joined. It rejects with `GROUP_FAILED` if they do not within the timeout.
+ *
+ * @example
+ * ```ts
+ * import { openDevice } from 'gpu-offload';
+ * import { arrays } from 'gpu-offload/array';
+ * import { joinGroup } from 'gpu-offload/distributed';
+ *
+ * async function work(rank: number) {
+ *   await using gpu = await openDevice('host');
+ *   await using group = await joinGroup(gpu, { rank, size: 2 });
+ *   return await group.allReduce(arrays(gpu).asarray(rank + 1)).item();
+ * }
+ * console.log(await Promise.all([work(0), work(1)])); // => [ 3, 3 ]
+ * ```
+ */
 export async function joinGroup(gpu: Device, options: GroupOptions = {}): Promise<Group> {
   if (!(gpu instanceof Device)) throw wrongType('The first argument of joinGroup()', 'an open device', gpu);
   checkOptions('joinGroup()', options, ['rank', 'size', 'address', 'timeout']);

@@ -86,6 +86,20 @@ function checkHandlers(handlers: unknown): Map<string, Handler> {
 /**
  * Lets the kernels of a module that includes `gpu-offload/host-calls.h` call these functions by name. A call
  * that fails rejects its launch with `HOST_CALL_FAILED`.
+ *
+ * @example
+ * ```ts
+ * import { openDevice } from 'gpu-offload';
+ * import { serveHostCalls } from 'gpu-offload/omp';
+ *
+ * await using gpu = await openDevice('auto');
+ * const module = await gpu.compile(`#include <gpu-offload/host-calls.h>
+ *   __global__ void ask(int* answer) { *answer = gpu_offload::call<int>("twice", 21).value; }`);
+ * using calls = await serveHostCalls(module, { twice: (value: number) => 2 * value });
+ * const answer = new Int32Array(1);
+ * await module.kernel('ask').run({ threads: 1 }, answer);
+ * console.log(answer[0]); // => 42
+ * ```
  */
 export async function serveHostCalls(
   module: Module,

@@ -148,6 +148,18 @@ function targetOf({ info }: Device): ImageTarget {
 /**
  * Loads the device code of an executable or shared library from clang or GCC, or clang's PTX or cubin. The
  * host code is never run.
+ *
+ * @example
+ * ```ts
+ * // Needs a GPU, and a library that was built with OpenMP offloading.
+ * import { openDevice } from 'gpu-offload';
+ * import { loadImage } from 'gpu-offload/omp';
+ *
+ * await using gpu = await openDevice('cuda');
+ * using image = await loadImage(gpu, new URL('libsaxpy.so', import.meta.url));
+ * const [x, y] = [Float32Array.of(1, 2, 3), new Float32Array(3)];
+ * await image.region('saxpy').run({ tripCount: 3 }, { n: 3, a: 2, x, y });
+ * ```
  */
 export async function loadImage(
   device: Device,

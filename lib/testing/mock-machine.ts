@@ -22,7 +22,19 @@ export interface MockMachineOptions {
   seed?: number | undefined;
 }
 
-/** Simulated GPUs under the real library, with JavaScript functions as kernels. It needs no native build. */
+/**
+ * Simulated GPUs under the real library, with JavaScript functions as kernels. It needs no native build.
+ *
+ * @example
+ * ```ts
+ * import { MockMachine } from 'gpu-offload/testing';
+ *
+ * const machine = new MockMachine();
+ * await using gpu = await machine.openDevice();
+ * machine.exhaustMemory(gpu);
+ * await gpu.upload(new Float32Array(8)).catch((error) => console.log(error.code)); // => OUT_OF_MEMORY
+ * ```
+ */
 export class MockMachine {
   readonly #addon: MockAddon;
   readonly #machine: Machine;

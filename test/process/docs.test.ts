@@ -1,9 +1,12 @@
 // The manual's samples and links.
 
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
+import { command } from '../cli/helpers.js';
+import { scratchFolder } from '../opencl/device.js';
+import { hasNvrtc } from '../support/nvrtc.js';
 import { testSamples } from './samples.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -12,14 +15,47 @@ const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `do
   .filter((page) => page.endsWith('.md'))
   .map((page) => ({ page, text: readFileSync(join(root, page), 'utf8') }));
 
+const sources = readdirSync(join(root, 'lib'), { recursive: true })
+  .filter((name) => name.endsWith('.ts'))
+  .map((name) => `lib/${name}`);
+
 describe("the manual's samples", () => {
   testSamples({
-    // The reference's blocks are declarations.
-    pages: pages.map(({ page }) => page).filter((page) => page !== 'docs/api.md'),
+    // The reference's examples are taken from the source, and tutorial.test.ts runs the tutorial.
+    pages: [
+      ...pages.map(({ page }) => page).filter((page) => !/\/(api|tutorial)\.md$/.test(page)),
+      ...sources,
+    ],
     files: 'test/package/samples',
     scope: 'listDevices, OffloadError, openDevice, output, gpu, module, saxpy, n, x, y, signal, np',
     output: 'build/doc-samples',
   });
+});
+
+it('the README lists every page, and each exported function has an example', async () => {
+  expect(
+    pages
+      .slice(1)
+      .filter(({ page }) => !pages[0].text.includes(`(${page})`))
+      .map(({ page }) => page),
+  ).toEqual([]);
+  const code = sources.map((file) => readFileSync(join(root, file), 'utf8')).join('');
+  const shown = Array.from(code.matchAll(/ \* ```\n \*\/\nexport (?:async )?\w+ (\w+)/g), ([, name]) => name);
+  for (const entry of sources.filter((file) => /^lib\/(\w+\/)?index\.ts$/.test(file)))
+    expect(shown).toEqual(expect.arrayContaining(Object.keys(await import(join(root, entry)))));
+});
+
+it.skipIf(!hasNvrtc)("the manual's commands work", async () => {
+  const folder = scratchFolder();
+  copyFileSync(join(root, 'test/package/samples/kernels.cu'), join(folder, 'kernels.cu'));
+  const lines = pages.flatMap(({ text }) => text.match(/(?<=^npx gpu-offload )[^|#\n]*/gm) ?? []);
+  expect(lines.length).toBeGreaterThan(3);
+  for (const line of new Set(lines.map((each) => each.trim()))) {
+    const args = line.split(' ').map((word) => (word.endsWith('.cu') ? join(folder, word) : word));
+    expect(await command(args, { GPU_OFFLOAD_CACHE_DIR: join(folder, 'cache') }), line).toMatchObject({
+      code: 0,
+    });
+  }
 });
 
 it("the manual's links lead somewhere", () => {

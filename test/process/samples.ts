@@ -2,7 +2,7 @@
 
 import { execFile } from 'node:child_process';
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, it } from 'vitest';
@@ -25,7 +25,9 @@ interface Manual {
 }
 
 function samplesIn(page: string) {
-  const text = readFileSync(join(root, page), 'utf8');
+  const whole = readFileSync(join(root, page), 'utf8');
+  // In a source file they stand in comments.
+  const text = page.endsWith('.ts') ? whole.replace(/^ *\* ?/gm, '') : whole;
   const blocks = text.matchAll(/^ *```(?:ts|js|typescript|javascript)\n(.*?)^ *```/gms);
   return Array.from(blocks, ({ 1: code, index }) => {
     const line = text.slice(0, index).split('\n').length;
@@ -34,7 +36,7 @@ function samplesIn(page: string) {
       code,
       isTest,
       title: `${page}:${line}`,
-      name: `${basename(page, '.md')}-${line}${isTest ? '.test' : ''}`,
+      name: `${page.replace(/\W/g, '-')}-${line}${isTest ? '.test' : ''}`,
       needs: /^\/\/ Needs (.*)\.$/m.exec(code)?.[1],
     };
   });

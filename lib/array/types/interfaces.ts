@@ -546,7 +546,15 @@ interface Differencing<T extends ArrayDType> extends AlongAxis {
 export const NDArray = Implementation as unknown as (abstract new () => NDArray) & { prototype: NDArray };
 
 // API Extractor would confuse a type parameter called `T` with the property.
-/** An array on a device. It is a value: nothing changes it, and it is computed only once something needs it. */
+/**
+ * An array on a device. It is a value: nothing changes it, and it is computed only once something needs it.
+ *
+ * @example
+ * ```ts
+ * const matrix = np.asarray(Float32Array.of(1, 2, 3, 4), { shape: [2, 2] });
+ * console.log(await matrix.T.at(0).mul(10).toArray()); // => [ 10, 30 ]
+ * ```
+ */
 export interface NDArray<out Type extends ArrayDType = ArrayDType>
   extends ArrayFunctions<'method'>,
     Disposable {
