@@ -71,7 +71,16 @@ export async function joinGroup(gpu: Device, options: GroupOptions = {}): Promis
   return new Group(homeOf(gpu), await runtime.call(() => Rank.join(runtime, seat, address)));
 }
 
-/** This process's number among its job's on this machine, which is usually the GPU to open. 0 without a launcher. */
+/**
+ * This process's number among its job's on this machine, which is usually the GPU to open. 0 without a launcher.
+ *
+ * @example
+ * ```ts
+ * import { localRank } from 'gpu-offload/distributed';
+ *
+ * console.log(`cuda:${localRank()}`); // => cuda:0
+ * ```
+ */
 export function localRank(): number {
   return launchedLocalRank(process.env);
 }
