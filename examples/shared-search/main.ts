@@ -16,7 +16,10 @@ if (isMainThread) {
     return embeddings.div(np.linalg.vectorNorm(embeddings, { axis: 1, keepdims: true }));
   });
   const token = await index.share();
-  const workers = Array.from({ length: WORKERS }, () => new Worker(new URL(import.meta.url), { workerData: token }));
+  const workers = Array.from(
+    { length: WORKERS },
+    () => new Worker(new URL(import.meta.url), { workerData: token }),
+  );
 
   // Each query is a row of the index, which should come first.
   const ask = async (worker: Worker, number: number) => {
@@ -31,7 +34,12 @@ if (isMainThread) {
 } else if (parentPort) {
   using index = await np.attach(workerData as ArrayToken<'f32'>);
   for await (const [query] of on(parentPort, 'message')) {
-    const rows = await np.scope(() => index.matmul(np.asarray(query as Float32Array)).topk(3).indices.toArray());
+    const rows = await np.scope(() =>
+      index
+        .matmul(np.asarray(query as Float32Array))
+        .topk(3)
+        .indices.toArray(),
+    );
     parentPort.postMessage({ rows, bytes: gpu.memory().inUse });
   }
 }

@@ -11,7 +11,11 @@ export interface SharingCalls {
   serve(descriptor: number, name: string, secret: string, key: string): number;
   /** Asks any one holder. This process then serves the descriptor too. */
   fetch(name: string, secret: string, waitMilliseconds: number): Promise<Fetched>;
+  /** Stops serving it. Closing does too. */
+  withdraw(descriptor: number): void;
+  /** May block, since it may free the memory. */
   close(descriptor: number): void;
+  closeInBackground(descriptor: number): Promise<void>;
 }
 
 export interface HostSharingCalls extends SharingCalls {

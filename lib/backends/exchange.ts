@@ -50,6 +50,8 @@ export function exchangeOf(calls: SharingCalls): Exchange {
         if (fetched.errno !== EAGAIN || performance.now() > deadline) throw refusal(fetched.errno);
       }
     },
+    withdraw: (descriptor) => calls.withdraw(descriptor),
     close: (descriptor) => calls.close(descriptor),
+    closeInBackground: (descriptor) => calls.closeInBackground(descriptor),
   };
 }

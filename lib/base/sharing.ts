@@ -7,8 +7,11 @@ export interface Exchange {
   serve(descriptor: number, secret: string, key: string): void;
   /** Rejects with NOT_FOUND if nobody holds it. This thread then serves it too. */
   fetch(secret: string): Promise<{ descriptor: number; key: string }>;
-  /** Also stops serving it. */
+  /** Stops serving it. Closing does too. */
+  withdraw(descriptor: number): void;
+  /** May block, since it may free the memory. */
   close(descriptor: number): void;
+  closeInBackground(descriptor: number): Promise<void>;
 }
 
 /** As in `DeviceMemory`, each call may block and has a twin that does not. Undefined means out of memory. */
@@ -23,7 +26,7 @@ export interface Sharing {
   createInBackground(bytes: number): Promise<number | undefined>;
   map(descriptor: number, bytes: number, isWritable: boolean): number | undefined;
   mapInBackground(descriptor: number, bytes: number, isWritable: boolean): Promise<number | undefined>;
-  /** No work is using it. */
-  unmap(memory: number, bytes: number): void;
-  unmapInBackground(memory: number, bytes: number): Promise<void>;
+  /** Closes the descriptor, and unmaps the memory, which no work is using. */
+  release(descriptor: number, memory: number, bytes: number): void;
+  releaseInBackground(descriptor: number, memory: number, bytes: number): Promise<void>;
 }

@@ -113,10 +113,15 @@ function memoryCalls(state: MockState) {
     demand(kinds.includes(block.kind), `${block.kind} memory was used as ${kinds[0]} memory`);
     return block;
   };
+  const locateTarget: typeof locate = (...args) => {
+    const block = locate(...args);
+    demand(!block.isReadOnly, 'read-only memory was written');
+    return block;
+  };
   const copier =
     (to: readonly MockMemoryKind[], from: readonly MockMemoryKind[]) =>
     (device: MockDevice, target: number, source: number, bytes: number, stream: number) => {
-      const uses = [locate(to, target, bytes), locate(from, source, bytes)];
+      const uses = [locateTarget(to, target, bytes), locate(from, source, bytes)];
       state.submit(device, stream, {
         uses,
         run: () => memory.bytes(target, bytes).set(memory.bytes(source, bytes)),
@@ -126,7 +131,7 @@ function memoryCalls(state: MockState) {
     (Elements: Uint8ArrayConstructor | Uint16ArrayConstructor | Uint32ArrayConstructor) =>
     (device: MockDevice, target: number, value: number, count: number, stream: number) => {
       demand(target % Elements.BYTES_PER_ELEMENT === 0, 'a memset is misaligned');
-      const block = locate(ON_DEVICE, target, count * Elements.BYTES_PER_ELEMENT);
+      const block = locateTarget(ON_DEVICE, target, count * Elements.BYTES_PER_ELEMENT);
       const run = () => new Elements(block.buffer as ArrayBuffer, target - block.address, count).fill(value);
       state.submit(device, stream, { uses: [block], run });
     };
@@ -154,7 +159,7 @@ function memoryCalls(state: MockState) {
       demand(width <= Math.min(targetPitch, sourcePitch), 'rows are wider than their pitch');
       const extent = (pitch: number) => (height - 1) * pitch + width;
       const uses = [
-        locate(ON_DEVICE, target, extent(targetPitch)),
+        locateTarget(ON_DEVICE, target, extent(targetPitch)),
         locate(ON_DEVICE, source, extent(sourcePitch)),
       ];
       const run = () => {
@@ -171,7 +176,7 @@ function memoryCalls(state: MockState) {
     cuMemsetD32Async: setter(Uint32Array),
     cuMemsetD2D32Async(device, target, pitch, value, width, height, stream) {
       demand(target % 4 === 0 && pitch % 4 === 0 && pitch >= width * 4, 'a 2D memset is misaligned');
-      const block = locate(ON_DEVICE, target, (height - 1) * pitch + width * 4);
+      const block = locateTarget(ON_DEVICE, target, (height - 1) * pitch + width * 4);
       const run = () => {
         const words = new Uint32Array(
           block.buffer,

@@ -69,8 +69,16 @@ export class MockExchange implements SharingCalls {
     return { errno: this.serve(descriptor, name, secret, offer.key), descriptor, key: offer.key };
   }
 
-  close(descriptor: number): void {
+  withdraw(descriptor: number): void {
     this.#open.get(descriptor)?.channel?.close();
+  }
+
+  close(descriptor: number): void {
+    this.withdraw(descriptor);
     this.#open.delete(descriptor);
+  }
+
+  async closeInBackground(descriptor: number): Promise<void> {
+    this.close(descriptor);
   }
 }

@@ -15,6 +15,7 @@ import type { MockDevice } from './mock-device.js';
 import type { NewWork } from './mock-engine.js';
 import { type MockLaunch, unpack, viewOf } from './mock-kernels.js';
 import { checkAttributes, clusterOf } from './mock-launches.js';
+import { runProtected } from './mock-protection.js';
 import type { MockFunction, MockModule, MockState } from './mock-state.js';
 import { Refusal } from './mock-status.js';
 
@@ -166,6 +167,6 @@ export function kernelWork(
   );
   return {
     uses: [module, ...blocks],
-    run: () => definition.run(launch, ...resolve()),
+    run: () => runProtected(blocks, resolve, (args) => definition.run(launch, ...args)),
   };
 }

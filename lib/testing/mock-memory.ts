@@ -15,6 +15,7 @@ export interface MockBlock {
   buffer: ArrayBuffer | SharedArrayBuffer;
   /** Whether JavaScript outside the mock can reach the bytes. */
   isExposed: boolean;
+  isReadOnly?: boolean;
 }
 
 /** Real addresses need more than 32 bits, so these do too. */

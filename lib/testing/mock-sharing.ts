@@ -19,10 +19,12 @@ export function sharedMemoryCalls(state: MockState): InDevice<SharedMemoryCalls>
       soil(buffer);
       answer(out, exchange.open(buffer));
     },
-    cuMemMap(device, _ordinal, descriptor, bytes, _isWritable, out) {
+    cuMemMap(device, _ordinal, descriptor, bytes, isWritable, out) {
       const buffer = exchange.bytesOf(descriptor);
       demand(buffer?.byteLength === bytes, 'a descriptor was mapped with another size, or is closed');
-      answer(out, memory.allocate('shared', device.ordinal, bytes, buffer).address);
+      const block = memory.allocate('shared', device.ordinal, bytes, buffer);
+      block.isReadOnly = !isWritable;
+      answer(out, block.address);
     },
     cuMemUnmap(_device, address, bytes) {
       const block = memory.find(address, bytes);

@@ -54,7 +54,16 @@ Napi::Value FetchInBackground(const Info& info) {
       });
 }
 
-void CloseDescriptor(const Info& info) { Close(ToInteger<int>(info[0])); }
+void StopServing(const Info& info) { Withdraw(ToInteger<int>(info[0])); }
+
+void CloseNow(const Info& info) { Close(ToInteger<int>(info[0])); }
+
+Napi::Value CloseInBackground(const Info& info) {
+  return Background::ForDriver().Run(info.Env(), [memory = ToInteger<int>(info[0])]() -> Result {
+    Close(memory);
+    return [](Napi::Env env) { return env.Undefined(); };
+  });
+}
 
 }  // namespace
 
@@ -63,7 +72,9 @@ Napi::Object ExportSharing(Napi::Env env) {
   sharing["createHostMemory"] = Napi::Function::New<Create>(env);
   sharing["serve"] = Napi::Function::New<StartServing>(env);
   sharing["fetch"] = Napi::Function::New<FetchInBackground>(env);
-  sharing["close"] = Napi::Function::New<CloseDescriptor>(env);
+  sharing["withdraw"] = Napi::Function::New<StopServing>(env);
+  sharing["close"] = Napi::Function::New<CloseNow>(env);
+  sharing["closeInBackground"] = Napi::Function::New<CloseInBackground>(env);
   return sharing;
 }
 

@@ -181,9 +181,11 @@ void Own(int memory) {
   ThreadResources::Add(ResourceKey(memory), {ResourceKind::kDeviceMemory, [memory] { Close(memory); }});
 }
 
+void Withdraw(int memory) { Server::Get().Remove(memory); }
+
 void Close(int memory) {
   ThreadResources::Remove(ResourceKey(memory));
-  Server::Get().Remove(memory);
+  Withdraw(memory);
   close(memory);
 }
 

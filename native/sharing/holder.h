@@ -12,7 +12,10 @@ namespace offload::sharing {
 
 // Has the descriptor closed when the calling thread's JS thread ends, unless Close comes first.
 void Own(int memory);
-// Also stops serving it.
+// Stops serving it.
+void Withdraw(int memory);
+// Implies Withdraw. It can take long: the last descriptor frees the memory, and a GPU's needs the driver's
+// lock.
 void Close(int memory);
 
 // Starts to serve an owned descriptor under a new name.

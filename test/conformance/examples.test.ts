@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { hasPython } from '../sharing/parties.js';
 import { runNode } from '../support/child.js';
 import { backend, isMock } from '../support/target.js';
 
@@ -19,6 +20,14 @@ describe.skipIf(isMock || backend === 'opencl')('the examples', () => {
 
   it('find the nearest embeddings', async () => {
     expect(await outputOf('search')).toMatch(/\)\n {2}row 1234 +0\.8.*\n {2}row 40000 +0\.4/);
+  });
+
+  it('search one index from four workers', async () => {
+    expect(await outputOf('shared-search')).toMatch(/(?:\n {2}worker \d found rows \d000, .* 0 bytes.*){4}$/);
+  });
+
+  it.skipIf(!hasPython('torch'))('hand an array to PyTorch and back', async () => {
+    expect(await outputOf('pytorch')).toMatch(/at most (\d\.\de-[789]|0\.0e\+0)$/);
   });
 
   // The count is NumPy's, from Generator(Philox(42)).

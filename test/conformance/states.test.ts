@@ -6,7 +6,7 @@ import { backend, isMock, loseDevice, target } from '../support/target.js';
 const UNAVAILABLE = {
   mock: /elementwise|reduction/,
   host: /gpu\.load/,
-  opencl: /gpu\.load|allocManaged|texture|maxResidentBlocks|module\.(?:global|struct)/,
+  opencl: /gpu\.load|allocManaged|share|attach|texture|maxResidentBlocks|module\.(?:global|struct)/,
 }[isMock ? 'mock' : backend];
 
 const OWNED = [

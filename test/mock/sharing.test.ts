@@ -15,7 +15,10 @@ const WAYS = {
 
 it.each(
   Object.keys(WAYS).flatMap((way) =>
-    ['cuMemGetAllocationGranularity', 'cuMemCreate', 'cuMemMap', 'cuMemsetD8Async'].map((call) => [way, call]),
+    ['cuMemGetAllocationGranularity', 'cuMemCreate', 'cuMemMap', 'cuMemsetD8Async'].map((call) => [
+      way,
+      call,
+    ]),
   ),
 )('sharing by %s leaves nothing behind when %s fails', async (way, call) => {
   const machine = mockMachine();
@@ -74,7 +77,10 @@ it('disposed memory stays mapped until its work has ended', async () => {
 });
 
 it('a copy between shared memory and another GPU goes through the host', async () => {
-  const { gpu, open, count } = await mockDevice({}, { devices: [{ peerAccess: true }, { peerAccess: true }] });
+  const { gpu, open, count } = await mockDevice(
+    {},
+    { devices: [{ peerAccess: true }, { peerAccess: true }] },
+  );
   const other = await open('cuda:1');
   const [shared, target] = [await gpu.upload(Uint8Array.of(1, 2), SHAREABLE), other.alloc('u8', 2)];
   while (count('cuMemcpyPeerAsync') === 0) {
@@ -83,4 +89,17 @@ it('a copy between shared memory and another GPU goes through the host', async (
   }
   shared.copyTo(target);
   expect([await target.read(), count('cuMemcpyPeerAsync')]).toEqual([Uint8Array.of(1, 2), 1]);
+});
+
+it("a mock kernel that writes read-only memory faults, as a GPU's does", async () => {
+  const { gpu, mock, open } = await mockDevice();
+  mock.define('sneak', ['const u8*'], (_, bytes) => bytes.fill(9));
+  const other = await open();
+  const same = await other.attach(await gpu.alloc('u8', 4, SHAREABLE).share());
+  const address = Number(same.handle.memory);
+  const module = await other.compile('__global__ void sneak(const unsigned char* bytes) {}');
+  await expect(module.kernel('sneak').run({ threads: 1 }, same)).rejects.toMatchObject({
+    code: 'DEVICE_LOST',
+  });
+  expect(mock.state.memory.bytes(address, 1)[0]).toBe(0);
 });

@@ -18,7 +18,10 @@ describe.skipIf(!canShare)('shared memory', () => {
       await next.attach(token);
       await last.kill();
       expect(await next.values()).toEqual([7 + index]);
-      await next.call(({ gpu, held }, value) => (held.fill(value), gpu.synchronize()), 8 + index);
+      await next.call(({ gpu, held }, value) => {
+        held.fill(value);
+        return gpu.synchronize();
+      }, 8 + index);
       last = next;
     }
     await last.kill();
@@ -28,7 +31,9 @@ describe.skipIf(!canShare)('shared memory', () => {
   });
 
   it('is found while one holder is stopped and the other is busy, and keeps neither alive', async () => {
-    const [stopped, busy, visitor] = await Promise.all(['process', 'process', 'worker'].map((kind) => startParty(kind)));
+    const [stopped, busy, visitor] = await Promise.all(
+      ['process', 'process', 'worker'].map((kind) => startParty(kind)),
+    );
     const token = await stopped.share(LENGTH, 3);
     await busy.attach(token);
     stopped.child.kill('SIGSTOP');
@@ -45,12 +50,13 @@ describe.skipIf(!canShare)('shared memory', () => {
 
   it('is not held by the programs that a holder starts', async () => {
     const party = await startParty('process');
-    const token = await party.share(LENGTH, 1);
-    const listing = await party.call(async ({ gpu }, token) => {
-      await gpu.attach(token);
-      return process.getBuiltinModule('child_process').execFileSync('ls', ['/proc/self/fd']).toString();
-    }, token);
-    expect(listing.trim().split('\n')).toEqual(['0', '1', '2', '3']);
+    const inherited = () =>
+      party.call(() =>
+        String(process.getBuiltinModule('child_process').execFileSync('ls', ['/proc/self/fd'])),
+      );
+    const before = await inherited();
+    await party.attach(await party.share(LENGTH, 1));
+    expect(await inherited()).toBe(before);
   });
 
   it.skipIf(process.getuid() !== 0)('is refused to another user', async () => {
@@ -81,7 +87,9 @@ describe.skipIf(!canShare)('shared memory', () => {
     const token = await party.share(LENGTH, 2);
     const outcomes = await party.call(async ({ gpu }, token) => {
       const { closeSync, openSync } = process.getBuiltinModule('fs');
-      process.getBuiltinModule('child_process').execFileSync('prlimit', [`--pid=${process.pid}`, '--nofile=64']);
+      process
+        .getBuiltinModule('child_process')
+        .execFileSync('prlimit', [`--pid=${process.pid}`, '--nofile=64']);
       const taken = [];
       try {
         for (;;) taken.push(openSync('/dev/null'));
@@ -92,7 +100,11 @@ describe.skipIf(!canShare)('shared memory', () => {
         return [...errors, (await gpu.attach(token)).length];
       }
     }, token);
-    expect(outcomes).toEqual([expect.stringContaining('ulimit -n'), expect.stringContaining('ulimit -n'), LENGTH]);
+    expect(outcomes).toEqual([
+      expect.stringContaining('ulimit -n'),
+      expect.stringContaining('ulimit -n'),
+      LENGTH,
+    ]);
   });
 });
 

@@ -5,14 +5,31 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { Worker } from 'node:worker_threads';
+import { openDevice } from 'gpu-offload';
 import { onTestFinished } from 'vitest';
 
 const PROGRAM = fileURLToPath(new URL('party.js', import.meta.url));
 const PYTHON = process.env.GPU_OFFLOAD_PYTHON || 'python3';
 
-export const selector = process.env.GPU_OFFLOAD_DEVICE?.trim() || 'host';
+const selector = process.env.GPU_OFFLOAD_DEVICE?.trim() || 'host';
 export const isGpu = /^cuda/i.test(selector);
 export const canShare = !/^opencl/i.test(selector);
+
+export async function openHere() {
+  const gpu = await openDevice(selector);
+  onTestFinished(() => gpu.close());
+  return gpu;
+}
+
+export async function isFound(gpu, token) {
+  try {
+    (await gpu.attach(token)).dispose();
+    return true;
+  } catch (error) {
+    if (error.code !== 'NOT_FOUND') throw error;
+    return false;
+  }
+}
 
 const exitOf = (other) => new Promise((resolve) => other.once('exit', resolve));
 

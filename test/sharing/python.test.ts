@@ -1,9 +1,8 @@
 // python/gpu_offload.py: with NumPy on `host`, and with PyTorch and CuPy on a GPU.
 
-import { openDevice } from 'gpu-offload';
 import { arrays } from 'gpu-offload/array';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { canShare, hasPython, isGpu, selector, startParty, startPython } from './parties.js';
+import { describe, expect, it } from 'vitest';
+import { canShare, hasPython, isFound, isGpu, openHere, startParty, startPython } from './parties.js';
 
 const IMPORTS = isGpu
   ? `
@@ -24,24 +23,14 @@ const DTYPES = {
 };
 
 describe.skipIf(!canShare || !hasPython(isGpu ? 'torch cupy' : 'numpy'))('Python', () => {
-  let gpu;
-  beforeAll(async () => {
-    gpu = await openDevice(selector);
-  });
-  afterAll(() => gpu.close());
-
   async function python() {
     const started = startPython();
     await started.run(IMPORTS);
     return started;
   }
-  const isFound = (token) =>
-    gpu.attach(token).then(
-      (buffer) => (buffer.dispose(), true),
-      () => false,
-    );
 
   it('reads every type and shape in place, and writes what is writable', async () => {
+    const gpu = await openHere();
     const [np, { run, finish }] = [arrays(gpu), await python()];
     for (const [dtype, name] of Object.entries(DTYPES)) {
       using x = np.asarray([1, 0, 0, 1, 1, 0], { dtype, shape: [2, 3] });
@@ -90,7 +79,7 @@ describe.skipIf(!canShare || !hasPython(isGpu ? 'torch cupy' : 'numpy'))('Python
   });
 
   it('holds the memory and its token for as long as a tensor lives', async () => {
-    const [exporter, { run }] = await Promise.all([startParty('process'), python()]);
+    const [gpu, exporter, { run }] = await Promise.all([openHere(), startParty('process'), python()]);
     const token = await exporter.share(1 << 20, 7);
     await run(
       `
@@ -101,16 +90,17 @@ describe.skipIf(!canShare || !hasPython(isGpu ? 'torch cupy' : 'numpy'))('Python
     );
     await exporter.kill();
     for (let left = await run('result = len(views)'); left > 0; left--) {
-      expect(await isFound(token)).toBe(true);
+      expect(await isFound(gpu, token)).toBe(true);
       expect(await run('result = views.pop()[-2:].tolist()')).toEqual([7, 7]);
     }
-    await expect.poll(() => isFound(token), { timeout: 20_000 }).toBe(false);
+    await expect.poll(() => isFound(gpu, token), { timeout: 20_000 }).toBe(false);
     const mappings = 'result = open("/proc/self/maps").read().count("memfd:gpu-offload")';
     await expect.poll(() => run(mappings)).toBe(0);
   });
 
   it('refuses damaged and stale tokens, and serves neither strangers nor its forks', async () => {
-    const { run, kill } = startPython();
+    const gpu = await openHere();
+    const [{ run }, visitor] = [startPython(), startPython()];
     const buffer = gpu.alloc('f32', 4, { shareable: true });
     const token = await buffer.share();
     const attach = (given) => run('held = gpu_offload.attach(token)', { token: given });
@@ -120,7 +110,7 @@ describe.skipIf(!canShare || !hasPython(isGpu ? 'torch cupy' : 'numpy'))('Python
     await expect(attach(3)).rejects.toThrow(/TypeError: The token must be/);
 
     const descriptorsGiven = (secret, user) =>
-      run(
+      visitor.run(
         `
         import hashlib, os, socket
         own = os.geteuid()
@@ -147,7 +137,7 @@ describe.skipIf(!canShare || !hasPython(isGpu ? 'torch cupy' : 'numpy'))('Python
 
     // The child ends with its parent.
     await run(`
-      import warnings
+      import os, warnings
       warnings.simplefilter("ignore")
       reading, writing = os.pipe()
       if os.fork() == 0:
@@ -155,8 +145,7 @@ describe.skipIf(!canShare || !hasPython(isGpu ? 'torch cupy' : 'numpy'))('Python
           os.read(reading, 1)
           os._exit(0)
       del held`);
-    await expect.poll(() => isFound(token), { timeout: 5000 }).toBe(false);
+    await expect.poll(() => isFound(gpu, token), { timeout: 5000 }).toBe(false);
     await expect(attach(token)).rejects.toThrow(/last holder has let go/);
-    await kill();
   });
 });

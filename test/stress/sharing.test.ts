@@ -5,9 +5,8 @@ import { createHash } from 'node:crypto';
 import { mkdtempSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openDevice } from 'gpu-offload';
-import { describe, expect, it, onTestFinished } from 'vitest';
-import { canShare, isGpu, selector, startParty } from '../sharing/parties.js';
+import { describe, expect, it } from 'vitest';
+import { canShare, isFound, isGpu, openHere, startParty } from '../sharing/parties.js';
 import { MiB } from '../support/values.js';
 
 const ROUNDS = Number(process.env.GPU_OFFLOAD_TEST_KILLS ?? 4);
@@ -16,8 +15,7 @@ const hasWholeGpu = isGpu && process.env.GPU_OFFLOAD_TEST_WHOLE_GPU === '1';
 const PATIENTLY = { timeout: 20_000, interval: 10 };
 
 async function observer() {
-  const gpu = await openDevice(selector);
-  onTestFinished(() => gpu.close());
+  const gpu = await openHere();
   const usedMiB = () => (gpu.memory().total - gpu.memory().free) / MiB;
   return { gpu, usedMiB };
 }
@@ -53,11 +51,6 @@ describe.skipIf(!canShare)('shared memory', () => {
       return Math.floor((state / 2 ** 32) * bound);
     };
     const start = () => startParty(below(2) ? 'process' : 'worker', { TMPDIR });
-    const isFound = (token) =>
-      gpu.attach(token).then(
-        (buffer) => (buffer.dispose(), true),
-        (error) => error.code !== 'NOT_FOUND',
-      );
 
     // It takes part in every round, and is never killed. A first use opens descriptors that stay.
     const [survivor, first] = await Promise.all([startParty('process'), startParty('worker')]);
@@ -101,7 +94,7 @@ describe.skipIf(!canShare)('shared memory', () => {
     }
     await Promise.all(coming.map(async (party) => (await party).kill()));
 
-    for (const token of tokens) await expect.poll(() => isFound(token), PATIENTLY).toBe(false);
+    for (const token of tokens) await expect.poll(() => isFound(gpu, token), PATIENTLY).toBe(false);
     await gpu.trim();
     await expect.poll(holdings, PATIENTLY).toEqual(before.holdings);
     const sockets = readFileSync('/proc/net/unix', 'latin1');

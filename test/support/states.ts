@@ -9,7 +9,7 @@ export const NEVER = [];
 export const CAPTURE = ['capture'];
 
 /** What some objects are made from, and stop working without. */
-const PARENTS = { kernel: 'module', region: 'image', calls: 'module' };
+const PARENTS = { kernel: 'module', region: 'image', calls: 'module', token: 'shareable' };
 
 /** An operation needs the objects that its function names. `outlives` has the states in which it still works. */
 const define = (isAsync) => (name, outlives, call) => {

@@ -54,14 +54,17 @@ export class CudaSharing implements Sharing {
     );
   }
 
-  unmap(memory: number, bytes: number): void {
+  release(descriptor: number, memory: number, bytes: number): void {
+    this.exchange.close(descriptor);
     this.#now('cuMemUnmap', (context) => this.#calls.cuMemUnmap(context, memory, bytes));
   }
 
-  async unmapInBackground(memory: number, bytes: number): Promise<void> {
-    await this.#exclusively('cuMemUnmap', (context) =>
-      this.#calls.background.cuMemUnmap(context, memory, bytes),
-    );
+  /** Both take one turn, so that an allocation which follows finds the memory free. */
+  async releaseInBackground(descriptor: number, memory: number, bytes: number): Promise<void> {
+    await this.#exclusively('cuMemUnmap', async (context) => {
+      await this.exchange.closeInBackground(descriptor);
+      return this.#calls.background.cuMemUnmap(context, memory, bytes);
+    });
   }
 
   #now(call: string, make: (context: number, out: Out) => Status): number | undefined {

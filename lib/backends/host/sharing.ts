@@ -23,7 +23,13 @@ export function hostSharing({ calls, device }: Context, sharing: HostSharingCall
     createInBackground: async (bytes) => create(bytes),
     map,
     mapInBackground: async (...args) => map(...args),
-    unmap: (memory) => calls.free(device, memory),
-    unmapInBackground: (memory) => calls.freeInBackground(device, memory),
+    release(descriptor, memory) {
+      sharing.close(descriptor);
+      calls.free(device, memory);
+    },
+    async releaseInBackground(descriptor, memory) {
+      await sharing.closeInBackground(descriptor);
+      await calls.freeInBackground(device, memory);
+    },
   };
 }

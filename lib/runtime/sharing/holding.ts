@@ -15,7 +15,6 @@ export class Holding implements OwnMemory {
   readonly memory: number;
   readonly served: Served;
   readonly #sharing: Sharing;
-  #isServing = true;
 
   constructor(sharing: Sharing, served: Served, memory: number) {
     this.memory = memory;
@@ -25,17 +24,14 @@ export class Holding implements OwnMemory {
 
   /** The mapping stays, for the work that is pending. */
   withdraw(): void {
-    if (this.#isServing) this.#sharing.exchange.close(this.served.descriptor);
-    this.#isServing = false;
+    this.#sharing.exchange.withdraw(this.served.descriptor);
   }
 
   free(): void {
-    this.withdraw();
-    this.#sharing.unmap(this.memory, this.served.size);
+    this.#sharing.release(this.served.descriptor, this.memory, this.served.size);
   }
 
   freeInBackground(): Promise<void> {
-    this.withdraw();
-    return this.#sharing.unmapInBackground(this.memory, this.served.size);
+    return this.#sharing.releaseInBackground(this.served.descriptor, this.memory, this.served.size);
   }
 }

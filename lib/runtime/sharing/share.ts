@@ -88,7 +88,7 @@ export function attach<T>(runtime: Runtime, token: ShareToken, wrap: (region: Re
       memory = await sharing.mapInBackground(descriptor, size, writable);
       if (memory === undefined) throw runtime.pool.outOfMemory(size);
     } finally {
-      if (memory === undefined) sharing.exchange.close(descriptor);
+      if (memory === undefined) await sharing.exchange.closeInBackground(descriptor);
     }
     const holding = new Holding(sharing, { descriptor, size, secret, key }, memory);
     const allocation = new AttachedAllocation(runtime, holding, writable);

@@ -45,7 +45,7 @@ function makerOf(sharing: Sharing): Maker {
         memory = await sharing.mapInBackground(descriptor, size, true);
         return memory === undefined ? undefined : new Holding(sharing, served, memory);
       } finally {
-        if (memory === undefined) exchange.close(descriptor);
+        if (memory === undefined) await exchange.closeInBackground(descriptor);
       }
     },
   };

@@ -120,6 +120,17 @@ async function useHostServices() {
   await other.close();
 }
 
+async function passMemory() {
+  const other = await openDevice();
+  const buffer = await gpu.upload(ramp(1001), { shareable: true });
+  const token = await buffer.share();
+  const copies = await Promise.all([1, 2, 3].map(() => other.attach(token)));
+  buffer.dispose();
+  for (const same of copies) assertSame(await same.read(), ramp(1001));
+  await other.close();
+  await assert.rejects(gpu.attach(token), { code: 'NOT_FOUND' });
+}
+
 /** On CUDA it becomes a graph, of whose nodes some change. Their packets have different lengths. */
 async function repeatSequence() {
   const stream = gpu.stream();
@@ -158,7 +169,7 @@ await loseArrayInMidCopy();
 await repeatSequence();
 const parts = [copy, fill, shareMemory, launchAndWait, replayGraph, compileAndLoad];
 await Promise.all([...parts.map((part) => part()), checkResults(device, 1), checkResults(device, 2)]);
-if (backend === 'host') await Promise.all([useHostServices(), useLibrary()]);
+if (backend === 'host') await Promise.all([useHostServices(), useLibrary(), passMemory()]);
 gc();
 await gpu.trim();
 await (await openDevice()).close();
