@@ -1,4 +1,4 @@
-import { openDevice } from 'gpu-offload';
+import { type Device, type Module, openDevice } from 'gpu-offload';
 import { afterAll, beforeAll, describe, vi } from 'vitest';
 import { COMPILERS } from '../host/helpers.js';
 import { backend, isMock } from './target.js';
@@ -10,8 +10,8 @@ export function describeSource(title, source, tests, compilers = COMPILERS.slice
     describe.skipIf(isMock || backend === 'opencl' || cxx === undefined)(
       isHost ? `${title}, with ${label}` : title,
       () => {
-        let gpu;
-        let module;
+        let gpu: Device;
+        let module: Module;
         beforeAll(async () => {
           if (isHost) vi.stubEnv('CXX', cxx);
           gpu = await openDevice();

@@ -16,10 +16,12 @@ export const NO_NEEDS: Needs = { lockstep: false, saturation: false };
 export const TURN = /^(?:__tsan_(?:unaligned_)?volatile_|_ZN13__gpu_offload8TakeTurnE)/;
 
 /** How a truncating conversion starts: on x86-64 in its SSE, VEX and EVEX forms. Other bytes can match, at no harm. */
-const CONVERSION =
+const CONVERSION = new RegExp(
   process.arch === 'x64'
-    ? /\x0f\x2c|\xc5.\x2c|\xc4..\x2c|\x62...[\x2c\x78]/s
-    : /[\x38\x39\x78\x79][\x1e\x9e]|[\xb8-\xbb][\xa1\xe1][\x5e\x7e]/;
+    ? String.raw`\x0f\x2c|\xc5.\x2c|\xc4..\x2c|\x62...[\x2c\x78]`
+    : String.raw`[\x38\x39\x78\x79][\x1e\x9e]|[\xb8-\xbb][\xa1\xe1][\x5e\x7e]`,
+  's',
+);
 
 /** `reached` is all that the kernels refer to, at any depth. */
 export function needsOf(reached: Iterable<ElfSymbol>): Needs {

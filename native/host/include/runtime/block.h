@@ -7,8 +7,9 @@
 
 namespace __gpu_offload {
 
-// Instrumented code must not take the runtime in with it.
-#ifdef __GPU_OFFLOAD_LOCKSTEP__
+// Instrumented code must not take the runtime in with it. And a debugger that steps over a call stays in its
+// thread, where it would follow an inlined switch into the next.
+#if defined(__GPU_OFFLOAD_LOCKSTEP__) || !defined(__OPTIMIZE__)
 #define __GPU_OFFLOAD_FAST_PATH [[gnu::noinline, gnu::no_sanitize_thread]]
 #else
 #define __GPU_OFFLOAD_FAST_PATH [[gnu::always_inline]]
