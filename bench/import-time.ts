@@ -5,7 +5,13 @@ import { summarize } from './statistics.js';
 
 const ROUNDS = 41;
 const TARGET_MS = 25;
-const ENTRY_POINTS = ['gpu-offload', 'gpu-offload/array', 'gpu-offload/omp', 'gpu-offload/testing'];
+const ENTRY_POINTS = [
+  'gpu-offload',
+  'gpu-offload/array',
+  'gpu-offload/distributed',
+  'gpu-offload/omp',
+  'gpu-offload/testing',
+];
 
 interface Cost {
   readonly wall: number;

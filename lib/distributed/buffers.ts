@@ -84,6 +84,7 @@ export function collectiveOfBuffer(
   const isAside = root !== undefined && root !== seat.rank;
   const gives = kind !== 'broadcast' || !isAside;
   const takes = kind === 'reduce' ? !isAside : kind !== 'broadcast' || isAside || source !== target;
+  if (takes) target.checkWritable(call.what(into === undefined ? 'buffer' : 'into'));
 
   const isNative = isFloat(dtype)
     ? op !== 'min' && op !== 'max'

@@ -1,3 +1,4 @@
+import { type InspectOptions, inspect } from 'node:util';
 import { DeviceBuffer } from '../api/buffer.js';
 import { type On, resolveWait } from '../api/stream.js';
 import type { ArrayDType } from '../array/elements/dtypes.js';
@@ -11,6 +12,7 @@ import { forgetCollection, releaseWhenCollected } from '../base/cleanup.js';
 import type { ReduceOp } from '../base/collective.js';
 import type { DType } from '../base/dtype.js';
 import { OffloadError } from '../base/errors.js';
+import { identities, show } from '../base/handle.js';
 import { Failure } from '../runtime/failure.js';
 import { rejecting } from '../runtime/graph/recording.js';
 import { collectiveOfNode } from './arrays.js';
@@ -21,6 +23,8 @@ import type { Request } from './request.js';
 
 const OPS: readonly ReduceOp[] = ['sum', 'prod', 'min', 'max', 'mean'];
 const ON_KEYS = ['stream'];
+
+const newIdentity = identities('Group');
 
 export interface Reducing<Op extends ReduceOp = ReduceOp> {
   /** `'sum'` if left out. */
@@ -46,6 +50,8 @@ export type Reduced<T extends ArrayDType, Op extends ReduceOp> = Op extends 'mea
  * shapes. Each is issued at the call, and is ordered with the device's other work.
  */
 export class Group implements AsyncDisposable {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #home: Home;
   readonly #rank: Rank;
 
@@ -139,7 +145,7 @@ export class Group implements AsyncDisposable {
       });
     }
     const call = this.#begin('receive');
-    if (!(data instanceof Object && 'shape' in data && 'dtype' in data))
+    if (!(typeof data === 'object' && data !== null && 'shape' in data && 'dtype' in data))
       throw wrongType(call.what('first argument'), 'a DeviceBuffer, or { dtype, shape }', data);
     if (options !== undefined) throw wrongType(call.what('options'), 'left out for an array', options);
     const contents = { dtype: call.dtype(data.dtype), shape: call.shape(data.shape) };
@@ -162,6 +168,13 @@ export class Group implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  /** @internal */
+  [inspect.custom](_depth: number, options: InspectOptions): string {
+    const { rank, size } = this;
+    const closed = this.#rank.isClosed || undefined;
+    return show(this, { rank, size, device: this.#home.device.info.id, closed }, options);
   }
 
   get [Symbol.toStringTag](): string {

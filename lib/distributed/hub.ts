@@ -18,7 +18,7 @@ const named = (ranks: readonly number[]) =>
 
 export class Hub {
   readonly #host: Hello;
-  readonly #timeout: number;
+  readonly #stayMs: number;
   readonly #everyone: readonly number[];
   readonly #links = new Map<number, Link>();
   readonly #gpus = new Map<string, number>();
@@ -26,13 +26,18 @@ export class Hub {
   readonly #operations = new Map<string, Operation>();
   #endMeeting: (() => void) | undefined;
   #lastRefusal = '';
+  /** Why the ranks cannot form a group. It waits until all are here to be told. */
+  #objection: string | undefined;
   #failure: string | undefined;
   #keepAlive: NodeJS.Timeout | undefined;
 
-  /** Others must match `host`. `endMeeting` is called once all ranks are here, or the group has failed. */
-  constructor(host: Hello, timeout: number, endMeeting: () => void) {
+  /**
+   * Others must match `host`, and its process stays for them for up to `stayMs` after it has left. `endMeeting` is
+   * called once all ranks are here, or the group has failed.
+   */
+  constructor(host: Hello, stayMs: number, endMeeting: () => void) {
     this.#host = host;
-    this.#timeout = timeout;
+    this.#stayMs = stayMs;
     this.#everyone = Array.from({ length: host.size }, (_, rank) => rank);
     this.#endMeeting = endMeeting;
   }
@@ -56,12 +61,14 @@ export class Hub {
     const sharer = gpu === undefined ? undefined : this.#gpus.get(gpu);
     if (gpu !== undefined) this.#gpus.set(gpu, rank);
     if (sharer !== undefined) {
-      this.#fail(
+      this.#objection ??=
         `ranks ${sharer} and ${rank} are on one GPU. NCCL takes that only from processes ` +
-          'that each have their own NCCL_HOSTID',
-      );
+        'that each have their own NCCL_HOSTID';
     }
-    if (this.#links.size === this.#host.size) this.#closeDoor();
+    if (this.#links.size === this.#host.size) {
+      this.#closeDoor();
+      if (this.#objection) this.#fail(this.#objection);
+    }
     link.listen((message) => this.#hear(rank, message));
     return true;
   }
@@ -103,7 +110,10 @@ export class Hub {
     }
   }
 
-  /** A kernel that is aborted can hand garbage to one that then ends well. So a result counts only once all are done. */
+  /**
+   * A result counts only once all are done. A kernel that is aborted can hand garbage to one that then ends well, and
+   * a rank that left as soon as its own kernel had ended could take data with it that NCCL had yet to send.
+   */
   #arrive(rank: number, key: string): void {
     const operation = this.#operations.get(key);
     if (!operation || operation.arrived.add(rank).size < operation.ranks.length) return;
@@ -132,14 +142,14 @@ export class Hub {
     return gone.length === 0;
   }
 
-  /** The others can still send to each other, so the hub's process stays for them. */
+  /** The others can still send to each other, so the hub goes on. */
   #leave(rank: number): void {
     this.#links.get(rank)?.close();
     this.#links.delete(rank);
     this.#left.add(rank);
     for (const [key, operation] of this.#operations) this.#checkNoneLeft(key, operation);
     if (this.#links.size < 2) this.#fail(`${named([...this.#left])} closed the group`);
-    else if (rank === this.#host.rank) this.#keepAlive = setTimeout(() => {}, this.#timeout);
+    else if (rank === this.#host.rank) this.#keepAlive = setTimeout(() => {}, this.#stayMs);
   }
 
   #fail(reason: string): void {

@@ -70,8 +70,8 @@ async function enter(hub: Hub, hello: Hello, localAddress: string): Promise<Meet
 
 let hubOfThread: Hub | undefined;
 
-export function meetInThread(hello: Hello, timeout: number): Promise<Meeting> {
-  hubOfThread ??= new Hub(hello, timeout, () => {
+export function meetInThread(hello: Hello): Promise<Meeting> {
+  hubOfThread ??= new Hub(hello, 0, () => {
     hubOfThread = undefined;
   });
   return enter(hubOfThread, hello, LOOPBACK);

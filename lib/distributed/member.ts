@@ -4,6 +4,7 @@ import { clearTimeout, setTimeout } from 'node:timers';
 import { ignore } from '../base/cleanup.js';
 import type { Seat } from '../base/collective.js';
 import { Fifo } from '../base/fifo.js';
+import { isError } from '../base/realm.js';
 import { Failure } from '../runtime/failure.js';
 import type { Link, Message, Ready } from './link.js';
 import { groupError } from './meeting.js';
@@ -17,14 +18,20 @@ interface Waiter<T> {
   reject(failure: Failure): void;
 }
 
+interface Steps {
+  work(): Promise<void>;
+  /** From then on a failure of the group is not the operation's, even if it is the very next message. */
+  onCommit?(): void;
+}
+
 export class Member {
   readonly seat: Seat;
   /** One record for all the work that it fails, so that hearing of one is hearing of all. */
   failure: Failure | undefined;
   /** Called once, when it has failed or left. */
-  onEnd: () => void = ignore;
+  onEnd: (failure: Failure) => void = ignore;
   readonly #link: Link;
-  readonly #operations = new Map<string, Waiter<void> & { work(): Promise<void> }>();
+  readonly #operations = new Map<string, Waiter<void> & Steps>();
   /** By sender. */
   readonly #mail = new Map<number, Fifo<Uint8Array>>();
   #reader: (Waiter<Uint8Array> & { readonly from: number }) | undefined;
@@ -38,11 +45,7 @@ export class Member {
   }
 
   /** Does `work` when all are ready, and resolves when all have done theirs. It rejects with a `Failure`, after `work`. */
-  async perform(
-    ready: Omit<Ready, 'type'>,
-    work: () => Promise<void>,
-    timeout = this.seat.timeout,
-  ): Promise<void> {
+  async perform(ready: Omit<Ready, 'type'>, steps: Steps, timeout = this.seat.timeout): Promise<void> {
     if (this.failure) throw this.failure;
     const { key } = ready;
     let timer = setTimeout(() => {
@@ -51,7 +54,7 @@ export class Member {
     }, timeout);
     try {
       await new Promise<void>((resolve, reject) => {
-        this.#operations.set(key, { resolve, reject, work });
+        this.#operations.set(key, { resolve, reject, ...steps });
         this.#link.send({ type: 'ready', ...ready });
       });
     } catch (failure) {
@@ -83,7 +86,7 @@ export class Member {
 
   /** Fails the whole group, because this rank cannot do its part of an operation. */
   withdraw(key: string, cause: unknown): void {
-    const said = cause instanceof Error ? cause.message : String(cause);
+    const said = isError(cause) ? cause.message : String(cause);
     this.fail(
       `rank ${this.seat.rank} could not do its part of ${key}: ${said.slice(0, LONGEST_REASON)}`,
       cause,
@@ -106,14 +109,14 @@ export class Member {
     this.#link.send(farewell);
     this.#link.close();
     this.#mail.clear();
-    this.onEnd();
+    this.onEnd(failure);
     for (const waiter of [...this.#operations.values(), this.#reader]) waiter?.reject(failure);
   }
 
   #hear(message: Message): void {
     if (this.failure) return;
     if (message.type === 'go') this.#start(message.key);
-    else if (message.type === 'commit') this.#operations.get(message.key)?.resolve();
+    else if (message.type === 'commit') this.#commit(message.key);
     else if (message.type === 'data') this.#keep(message.rank, message.bytes);
     else if (message.type === 'failed') this.fail(message.reason);
     else this.fail('rank 0 has ended, or its connection was lost');
@@ -128,6 +131,12 @@ export class Member {
         this.withdraw(key, error);
       }
     });
+  }
+
+  #commit(key: string): void {
+    const operation = this.#operations.get(key);
+    operation?.onCommit?.();
+    operation?.resolve();
   }
 
   #keep(from: number, bytes: Uint8Array): void {

@@ -37,6 +37,11 @@ function pendingArrivals(allocation: Allocation): Arrivals | undefined {
   return hasPendingWrite && isLatest ? known : undefined;
 }
 
+/** The tracker takes a queue that has read since a write to be behind it, which a queue for sending need not be. */
+function follow({ queue }: Job, write: Position | undefined): void {
+  if (write) queue.waitFor(write.queue, write.sequence);
+}
+
 /**
  * The tracker orders whole allocations. It would hold one edge of a grid back until the other had been received, and
  * the other ranks would be doing the same. So this copy is ordered here, and passes receives of other bytes.
@@ -47,7 +52,7 @@ function enqueueSnapshot(job: Job, target: Region, source: Region): void {
   const pending = pendingArrivals(source.allocation);
   const write =
     !pending || pending.regions.some((each) => each.overlaps(source)) ? history.lastWrite : pending.before;
-  if (write) queue.waitFor(write.queue, write.sequence);
+  follow(job, write);
   const read = { ...access(source, 'read'), history: new AccessHistory() };
   queue.enqueue(command({ kind: 'copy', target, source }, [read, access(target, 'overwrite')]), job);
   history.record(queue, false);
@@ -80,7 +85,10 @@ export function send(
   if (!DeviceBuffer.is(data)) {
     const part = partOf('send', data, to);
     return withRegion(rank, call.home.engine, data, (source) =>
-      start((job) => rank.enqueue(job, { ...part, source })),
+      start((job) => {
+        follow(job, source.allocation.history.lastWrite);
+        rank.enqueue(job, { ...part, source });
+      }),
     );
   }
   const part = partOf('send', { dtype: data.dtype, shape: [data.length] }, to);
@@ -104,7 +112,7 @@ export function receiveBuffer(
 ): Promise<void> {
   const part = partOf('receive', { dtype: buffer.dtype, shape: [buffer.length] }, from);
   const target = DeviceBuffer.regionOf(buffer, rank.runtime, undefined, call.what('buffer'));
-  const { allocation } = target;
+  const { allocation } = target.checkWritable(call.what('buffer'));
   return startAside(rank, `from ${from}`, stream, (job) => {
     const pending = pendingArrivals(allocation) ?? {
       before: allocation.history.lastWrite,

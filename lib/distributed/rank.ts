@@ -35,7 +35,9 @@ export class Rank implements Releasable {
   /** How many collectives there have been, and how many messages each way with each rank. */
   readonly #counts = new Map<string, number>();
   readonly #queues = new Map<string, CommandQueue>();
+  /** The commands that have not ended, and what fails the jobs of those that have not been committed. */
   readonly #pending = new Set<Promise<void>>();
+  readonly #undecided = new Set<(failure: Failure) => void>();
   #closed: Promise<void> | undefined;
 
   static async join(runtime: Runtime, seat: Seat, address: Address | undefined): Promise<Rank> {
@@ -43,9 +45,7 @@ export class Rank implements Releasable {
     const library = runtime.backend.libraries?.collectives;
     const hello: Hello = { type: 'hello', rank, size, job: address?.job ?? '', gpu: await library?.open() };
     const deadline = performance.now() + timeout;
-    const { link, localAddress } = await (address
-      ? meetAt(address, hello, timeout)
-      : meetInThread(hello, timeout));
+    const { link, localAddress } = await (address ? meetAt(address, hello, timeout) : meetInThread(hello));
     const member = new Member(seat, link);
     let communicator: Communicator | undefined;
     try {
@@ -53,7 +53,7 @@ export class Rank implements Releasable {
       const joined = new Rank(runtime, member, communicator);
       await member.perform(
         { key: JOINING, what: '' },
-        () => joined.#connect(),
+        { work: () => joined.#connect() },
         Math.max(1, deadline - performance.now()),
       );
       runtime.children.add(joined);
@@ -70,7 +70,11 @@ export class Rank implements Releasable {
     this.seat = member.seat;
     this.#member = member;
     this.#communicator = communicator;
-    member.onEnd = () => void communicator.close();
+    member.onEnd = (failure) => {
+      void communicator.close();
+      // NCCL takes about a second to abort, and the callers need not wait for that.
+      if (!runtime.scheduler.lost) for (const fail of this.#undecided) fail(failure);
+    };
   }
 
   get isClosed(): boolean {
@@ -93,13 +97,20 @@ export class Rank implements Releasable {
     const observations = Failure.observations;
     const ends = { source: source ?? target, target: target ?? source } as Ends;
     const hasData = collective !== undefined && collective.count > 0;
+    const fail = (failure: Failure) => job.fail(failure.passedTo(observations));
+    this.#undecided.add(fail);
+    const { scheduler } = this.runtime;
     const run = async (queue: LibraryQueue) => {
+      scheduler.awaitedRanks++;
       try {
-        await this.#member.perform(ready, async () => {
-          if (hasData) await this.#communicator.run(collective, ends, queue);
+        await this.#member.perform(ready, {
+          work: async () => (hasData ? this.#communicator.run(collective, ends, queue) : undefined),
+          onCommit: () => this.#undecided.delete(fail),
         });
       } catch (failure) {
         throw (failure as Failure).passedTo(observations);
+      } finally {
+        scheduler.awaitedRanks--;
       }
     };
     const task = { name: collective?.kind ?? 'barrier', workspaceBytes: 0, prepare: () => undefined, run };
@@ -114,7 +125,10 @@ export class Rank implements Releasable {
       queue.whenSubmitted(queue.enqueued, () => resolve()),
     );
     this.#pending.add(ended);
-    void ended.then(() => this.#pending.delete(ended));
+    void ended.then(() => {
+      this.#pending.delete(ended);
+      this.#undecided.delete(fail);
+    });
   }
 
   /** It waits for this rank's work, but not for the other ranks to close. */

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { hasPython } from '../sharing/parties.js';
 import { runNode } from '../support/child.js';
+import { freeAddress } from '../support/ranks.js';
 import { backend, isMock } from '../support/target.js';
 
 async function outputOf(example, ...args) {
@@ -37,6 +38,14 @@ describe.skipIf(isMock || backend === 'opencl')('the examples', () => {
 
   it('find the centres of clusters', async () => {
     expect(await outputOf('k-means')).toMatch(/within 0\.0\d of the true one/);
+  });
+
+  it('find them across two ranks', async () => {
+    const address = await freeAddress();
+    const run = (rank) =>
+      runNode(['build/examples/k-means-ranks/main.js', `${rank}`, '2', address], { NCCL_HOSTID: `${rank}` });
+    const stdout = expect.stringMatching(/^Clustered 100000 points .* of 2.*within 0\.0\d of the true one/s);
+    expect(await Promise.all([0, 1].map(run))).toMatchObject(Array(2).fill({ code: 0, stderr: '', stdout }));
   });
 
   it('follow a rising tone', async () => {

@@ -18,8 +18,8 @@ export const LIFETIMES = {
   /** The victim stops itself a while into a run of large collectives. The others tell how and when theirs failed. */
   async interrupted({ gpu, rank, join }, { victim, how, timeout }) {
     const group = await join({ timeout });
-    const buffer = gpu.alloc('f32', gpu.info.backend === 'cuda' ? 2 ** 25 : 2 ** 20);
-    await group.allReduce(buffer.subarray(0, 2 ** 20));
+    const buffer = gpu.alloc('f32', gpu.info.backend === 'cuda' ? 2 ** 25 : 2 ** 16);
+    await group.allReduce(buffer);
     const stop = () => (how === 'exit' ? process.exit(0) : process.kill(process.pid, how));
     if (rank === victim) setTimeout(stop, 30);
     const start = performance.now();

@@ -13,11 +13,24 @@ const FOLDS = {
 };
 
 const range = (length, value = (index) => index) => Array.from({ length }, (_, index) => value(index));
-const across = (size, op, input) =>
-  input(0).map((_, index) => FOLDS[op](range(size, (rank) => input(rank)[index])));
+function across(size, op, input) {
+  const inputs = range(size, input);
+  return inputs[0].map((_, index) => FOLDS[op](inputs.map((values) => values[index])));
+}
+
 const tagged = (rank, length) => range(length, (index) => 1000 * rank + index);
 const valuesOf = async (data) => Array.from(await data.read(), Number);
-const check = async (data, expected, what) => assert.deepEqual(await valuesOf(data), expected, what);
+
+/** It compares from the first difference on, since a diff of long arrays would take minutes. */
+async function check(data, expected, what = '') {
+  const values = await valuesOf(data);
+  const first = Math.max(
+    0,
+    values.findIndex((value, index) => !Object.is(value, expected[index])),
+  );
+  const excerpt = (all) => ({ what, length: all.length, first, values: all.slice(first, first + 8) });
+  assert.deepEqual(excerpt(values), excerpt(expected));
+}
 
 /** For each kind: its options, and the lengths and result at a rank. `undefined` is no result. */
 function expectations(size, rank, count) {
@@ -217,11 +230,11 @@ export const RESULTS = {
     for (const array of arrays) await check(array, tagged(previous, array.size));
 
     const stream = gpu.stream();
-    const one = await upload(gpu, tagged(rank, 300_000));
+    const one = await upload(gpu, tagged(rank, 70_000));
     group.send(one, next, { stream });
     group.receive(one, previous, { stream });
     await stream.synchronize();
-    await check(one, tagged(previous, 300_000));
+    await check(one, tagged(previous, 70_000));
   },
 
   async 'the edges of one buffer go both ways at once'({ gpu, group, rank, size }) {

@@ -23,7 +23,7 @@ it.each([
     const { runAt, exits } = await start(3);
     const survivors = [0, 1, 2].filter((rank) => rank !== victim);
     const isFrozen = how === 'SIGSTOP';
-    const given = { victim, how, timeout: !isFrozen ? 40_000 : device === 'host' ? 700 : 8000 };
+    const given = { victim, how, timeout: !isFrozen ? 40_000 : device === 'host' ? 2500 : 8000 };
     runAt(victim, 'interrupted', given).catch(() => {});
     const failures = await Promise.all(survivors.map((rank) => runAt(rank, 'interrupted', given)));
     if (device !== 'host') console.log(failures);

@@ -2,7 +2,7 @@
 export interface Activity {
   /** True if nothing can happen until more memory is granted or more work is enqueued. */
   isQuiet(): boolean;
-  /** Whether the device itself has work, or a compiler has work for it. */
+  /** Whether the device itself has work, or waits for a compiler or another rank. */
   isRunning(): boolean;
   /** Grows whenever work is enqueued or submitted. */
   readonly progress: number;

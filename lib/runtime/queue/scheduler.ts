@@ -73,6 +73,8 @@ export class Scheduler<Q extends ScheduledQueue = ScheduledQueue> implements Act
   awaitingDrivers = 0;
   /** How many kernels that queued work waits for are being compiled. */
   awaitedCompiles = 0;
+  /** How many collectives are under way, or waiting for other ranks. */
+  awaitedRanks = 0;
   progress = 0;
   lost: OffloadError | undefined;
   /** Entries in the driver's queues, over all of them. */
@@ -171,7 +173,7 @@ export class Scheduler<Q extends ScheduledQueue = ScheduledQueue> implements Act
   }
 
   isRunning(): boolean {
-    return this.awaitedCompiles > 0 || this.#hasSubmittedWork();
+    return this.awaitedCompiles > 0 || this.awaitedRanks > 0 || this.#hasSubmittedWork();
   }
 
   #hasSubmittedWork(): boolean {

@@ -6,6 +6,7 @@ const nativeCode = () => process.report.getReport().sharedObjects;
 const before = nativeCode();
 const { DeviceBuffer, listDevices, OffloadError } = await import('gpu-offload');
 const { arrays } = await import('gpu-offload/array');
+const { joinGroup } = await import('gpu-offload/distributed');
 const { loadImage } = await import('gpu-offload/omp');
 const { MockMachine } = await import('gpu-offload/testing');
 assert.deepEqual(nativeCode(), before);
@@ -17,6 +18,8 @@ await assert.rejects(
   (error) => error instanceof OffloadError && error.code === 'INVALID_IMAGE',
 );
 assert.deepEqual(await arrays(gpu).asarray([1, 2]).toArray(), [1, 2]);
+const group = await joinGroup(gpu, { rank: 0, size: 1 });
+assert.equal(await group.allReduce(arrays(gpu).asarray([3])).item(), 3);
 assert.ok(gpu.alloc('u8', 1) instanceof DeviceBuffer && !(gpu instanceof DeviceBuffer));
 await gpu.close();
 assert.deepEqual(nativeCode(), before);

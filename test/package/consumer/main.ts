@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { openDevice, output } from 'gpu-offload';
 import { arrays } from 'gpu-offload/array';
+import { joinGroup } from 'gpu-offload/distributed';
 import { serveHostCalls } from 'gpu-offload/omp';
 import { MockMachine } from 'gpu-offload/testing';
 
@@ -15,4 +16,6 @@ const answer = new Int32Array(1);
 await module.kernel('ask', ['i32*']).run({ grid: 1, block: 1 }, output(answer));
 assert.equal(answer[0], 42);
 assert.equal(await arrays(gpu).asarray(answer).mul(2n).item(), 84);
+await using group = await joinGroup(gpu, { rank: 0, size: 1 });
+assert.deepEqual(await group.allGather(arrays(gpu).asarray(answer)).read(), answer);
 assert.equal((await new MockMachine().listDevices())[0]?.backend, 'cuda');

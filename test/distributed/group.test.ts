@@ -1,0 +1,161 @@
+// A group's arguments, and how it fits with the rest of a device.
+
+import { inspect } from 'node:util';
+import { arrays } from 'gpu-offload/array';
+import { joinGroup } from 'gpu-offload/distributed';
+import { expect, it } from 'vitest';
+import { mockMachine } from '../support/mock.js';
+import { joinAll, PROGRAMS, runInThread } from '../support/ranks.js';
+
+async function setUp(options = {}) {
+  const { open } = mockMachine();
+  const gpus = [await open('cuda', options), await open('cuda', options)];
+  const groups = await joinAll(gpus);
+  const [gpu] = gpus;
+  const both = (work) =>
+    Promise.all(groups.map((group, rank) => work(group, gpus[rank], arrays(gpus[rank]))));
+  return { gpus, groups, both, gpu, group: groups[0], np: arrays(gpu), buffer: gpu.alloc('i32', 3) };
+}
+
+it('gives a group of one the same results', async () => {
+  const { open } = mockMachine();
+  for (const name of Object.keys(PROGRAMS).slice(0, 3)) await runInThread(name, [await open()]);
+});
+
+it.each([
+  [undefined, /needs \{ rank, size \}/],
+  [{ rank: 0 }, /size must be an integer/],
+  [{ rank: 2, size: 2 }, /rank must be an integer from 0 to 1/],
+  [{ rank: 0, size: 1, timeout: 0 }, /timeout must be/],
+  [{ rank: 0, size: 1, port: 1 }, /has no option "port"/],
+  ...['localhost', ':80', '127.0.0.1:0', '127.0.0.1:65536', 80].map((address) => [
+    { rank: 0, size: 2, address },
+    /written host:port/,
+  ]),
+  ...['0.0.0.0:1', '[::]:1', '[::ffff:0.0.0.0]:1'].map((address) => [
+    { rank: 0, size: 2, address },
+    /one of rank 0's interfaces/,
+  ]),
+])('refuses to join with %o', async (options, message) => {
+  await expect(joinGroup(await mockMachine().open(), options)).rejects.toThrow(message);
+});
+
+it('refuses a wrong call without taking a place in the order', async () => {
+  const { gpus, both, gpu, group, np, buffer } = await setUp();
+  const x = np.zeros([3]);
+  const throwing = [
+    [() => group.allReduce([1]), /must be an NDArray or a DeviceBuffer/],
+    [() => group.allReduce(x, { op: 'avg' }), /one of sum, prod, min, max, mean/],
+    [() => group.allReduce(x, { root: 0 }), /no option "root"/],
+    [() => group.allGather(x, { into: x }), /left out for an array/],
+    [() => group.broadcast(x, { root: 2 }), /from 0 to 1/],
+    [() => group.reduceScatter(x), /first axis that 2 ranks can share equally/],
+    [() => group.allToAll(np.asarray(1)), /first axis/],
+    [() => group.allReduce(x.astype('bool')), /takes numbers for 'sum', but got bool/],
+    ...['prod', 'min', 'max'].map((op) => [
+      () => group.allReduce(x.astype('c64'), { op }),
+      /takes real numbers/,
+    ]),
+    [() => group.allReduce(arrays(gpus[1]).zeros([3])), /belongs to another device/],
+    [() => group.receive({ shape: [1] }, 1), /a DeviceBuffer, or \{ dtype, shape \}/],
+    [() => gpu.capture(() => group.allReduce(x)), /during capture/],
+  ];
+  for (const [call, message] of throwing) await expect(async () => call()).rejects.toThrow(message);
+  const rejecting = [
+    [group.allReduce(buffer, { op: 'mean' }), /floats for 'mean', but got i32/],
+    [group.allReduce(buffer, { into: gpu.alloc('u32', 3) }), /must be a buffer of i32/],
+    [group.allGather(buffer, { into: buffer }), /must have the length 6, but has 3/],
+    [group.allGather(buffer), /2 ranks can share equally/],
+    [group.allReduce(gpus[1].alloc('i32', 3)), /belongs to another device/],
+    [group.barrier({ stream: gpus[1].stream() }), /belongs to another device/],
+    [group.send(buffer, 0), /another than this one/],
+    [group.receive(buffer, 2), /from 0 to 1/],
+  ];
+  await Promise.all(rejecting.map(([promise, message]) => expect(promise).rejects.toThrow(message)));
+  expect(await both((each, _, { asarray }) => each.allReduce(asarray([2])).item())).toEqual([4, 4]);
+});
+
+it('only reads an attached buffer that is not writable', async () => {
+  const { both, gpu, group } = await setUp();
+  const attached = await gpu.attach(await (await gpu.upload(Int32Array.of(9), { shareable: true })).share());
+  await expect(group.allReduce(attached)).rejects.toThrow(TypeError);
+  await expect(group.receive(attached, 1)).rejects.toThrow(TypeError);
+  const values = await both(async (each, own) => {
+    const buffer = each.rank === 0 ? attached : own.alloc('i32', 1);
+    await each.broadcast(buffer);
+    return (await buffer.read())[0];
+  });
+  expect(values).toEqual([9, 9]);
+});
+
+it('finishes its pending calls when it is closed, and takes no more', async () => {
+  const { both, group } = await setUp();
+  const totals = await both(async (each, _, np) => {
+    const total = each.allReduce(np.asarray([3]));
+    await each.close();
+    return total.item();
+  });
+  expect(totals).toEqual([6, 6]);
+  await expect(group.barrier()).rejects.toMatchObject({ code: 'DISPOSED' });
+  expect(inspect(group)).toMatch(/^Group \{\s+rank: 0,\s+size: 2,\s+device: 'cuda:0',\s+closed: true\s+\}$/);
+});
+
+it('leaves when its device is closed', async () => {
+  const { gpus, group } = await setUp();
+  const pending = group.barrier().catch((error) => error);
+  await gpus[1].close();
+  expect((await pending).message).toMatch(/rank 1 closed the group/);
+});
+
+it('keeps a failure that nothing awaited for synchronize, once', async () => {
+  const { gpu, groups, group, buffer } = await setUp();
+  await groups[1].close();
+  group.allReduce(buffer);
+  group.barrier();
+  await expect(gpu.synchronize()).rejects.toMatchObject({ code: 'GROUP_FAILED' });
+  await gpu.synchronize();
+});
+
+it('fails the others when a checked kernel that wrote the input faults', async () => {
+  const { both } = await setUp();
+  const errors = await both(async (group, gpu) => {
+    const write = await gpu.kernel(['i32', 'i32*'], (index, values) => {
+      values[index] = 1;
+    });
+    const buffer = gpu.alloc('i32', 3);
+    write.launch({ threads: 1 }, 3 * group.rank, buffer);
+    return group.allReduce(buffer).catch(({ code }) => code);
+  });
+  expect(errors).toEqual(['GROUP_FAILED', 'OUT_OF_BOUNDS']);
+});
+
+it('runs a loop whose results together would not fit, with no await', async () => {
+  const { both } = await setUp({ memoryLimit: 2 ** 21 });
+  const lasts = await both((group, _, np) => {
+    let x = np.ones([2 ** 14]);
+    for (let round = 0; round < 40; round++) {
+      using old = x;
+      x = group.allReduce(old);
+    }
+    return x.at(-1).item();
+  });
+  expect(lasts).toEqual([2 ** 40, 2 ** 40]);
+});
+
+it('has more receives pending than a device has queues to lend', async () => {
+  const { both } = await setUp();
+  const numbers = Array.from({ length: 80 }, (_, index) => index);
+  const received = await both(async (group, _, np) => {
+    const reads = numbers.map(() => group.receive({ dtype: 'f64', shape: [1] }, 1 - group.rank).item());
+    await Promise.all(numbers.map((number) => group.send(np.asarray([number]), 1 - group.rank)));
+    return Promise.all(reads);
+  });
+  expect(received).toEqual([numbers, numbers]);
+});
+
+it('shows in a trace', async () => {
+  const { gpu, both } = await setUp();
+  using trace = gpu.trace();
+  await both((group, own) => group.allReduce(own.alloc('f32', 2)));
+  expect(JSON.stringify(await trace.stop())).toContain('allReduce');
+});
