@@ -238,6 +238,25 @@ describe.skipIf(backend === 'opencl')('a shared array', () => {
     expect(await flat.toArray()).toEqual([0, 1, 2]);
   });
 
+  it("can be made from a buffer's view that starts anywhere", async () => {
+    const gpu = await target().open();
+    const buffer = await gpu.upload(ramp(5000), SHAREABLE);
+    const copy = await gpu.kernel(['const f32*', 'f32*'], (from, to, { index }) => {
+      to[index] = from[index];
+    });
+    for (const [start, length] of [
+      [67, 4096],
+      [64, 4096],
+      [3, 0],
+    ]) {
+      const x = await arrays(gpu).attach(await buffer.subarray(start, start + length).share());
+      const [expected, copied] = [ramp(5000).slice(start, start + length), new Float32Array(length)];
+      expect(await x.negative().read()).toEqual(expected.map((value) => -value));
+      await copy.run({ threads: length }, x, copied);
+      expect([copied, await x.read()]).toEqual([expected, expected]);
+    }
+  });
+
   it('moves once, and shows what others write, but not to the arrays that were made before', async () => {
     const { gpu, other } = await twoOpens();
     const x = arrays(gpu).asarray(ramp(3));

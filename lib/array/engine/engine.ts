@@ -15,7 +15,7 @@ import { enqueueUpload } from '../../runtime/transfer/transfer.js';
 import { type ArrayDType, itemSize, storedTypeOf } from '../elements/dtypes.js';
 import { NO_INPUTS, Node, STORED } from '../graph/node.js';
 import { type Shape, sizeOf } from '../graph/shape.js';
-import { Storage } from '../graph/storage.js';
+import { STORAGE_ALIGNMENT, Storage } from '../graph/storage.js';
 import { currentRequest } from '../scope.js';
 import { Bounds } from './bounds.js';
 import { download, downloadBytes } from './download.js';
@@ -27,11 +27,8 @@ import { shareableCopy } from './sharing.js';
 import { Summaries } from './summaries.js';
 import { baseOf, type Elements, elementsOf, withoutReshapes } from './views.js';
 
-/** A kernel may declare that its pointer is to any vector type. */
-const LENT_ALIGNMENT = 256;
-
 const isLendable = (node: Node) =>
-  node.size === 0 || (elementsOf(node)?.region.offset ?? 1) % LENT_ALIGNMENT === 0;
+  node.size === 0 || (elementsOf(node)?.region.offset ?? 1) % STORAGE_ALIGNMENT === 0;
 
 function stored(dtype: ArrayDType, shape: Shape, fill: (bytes: number) => Storage): Node {
   const node = new Node(dtype, shape, STORED);

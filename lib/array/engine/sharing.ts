@@ -1,14 +1,16 @@
 // Nodes in memory that other threads and processes can hold.
 
+import { elementSize } from '../../base/dtype.js';
 import type { Region } from '../../runtime/memory/allocation.js';
 import { allocateWaiting } from '../../runtime/memory/new-buffer.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { attach, share } from '../../runtime/sharing/share.js';
 import type { ShareToken } from '../../runtime/sharing/token.js';
 import { type ArrayDType, storedTypeOf } from '../elements/dtypes.js';
+import { slice } from '../graph/build.js';
 import { Node, STORED } from '../graph/node.js';
 import type { Shape } from '../graph/shape.js';
-import { Storage } from '../graph/storage.js';
+import { STORAGE_ALIGNMENT, Storage } from '../graph/storage.js';
 import { currentRequest } from '../scope.js';
 import type { Elements } from './views.js';
 
@@ -57,5 +59,12 @@ export function shareNode(runtime: Runtime, node: Node, writable: boolean): Prom
 /** A buffer's token gives one axis. */
 export function attachNode(runtime: Runtime, token: ShareToken): Promise<Node> {
   const { dtype, shape } = token.array ?? { dtype: token.dtype, shape: [token.length] };
-  return attach(runtime, token, (region) => storedIn(region, dtype as ArrayDType, shape));
+  return attach(runtime, token, (region) => {
+    // Only a buffer's view can start anywhere. It becomes a view here too, since kernels take storage to be aligned.
+    const lead = region.offset % STORAGE_ALIGNMENT;
+    if (lead === 0) return storedIn(region, dtype as ArrayDType, shape);
+    const start = lead / elementSize(token.dtype);
+    const base = storedIn(region.part(-lead, lead + region.byteLength), token.dtype, [start + token.length]);
+    return slice(base, [{ start, step: 1, count: token.length }]);
+  });
 }

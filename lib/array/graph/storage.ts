@@ -3,9 +3,12 @@ import type { Region } from '../../runtime/memory/allocation.js';
 import type { Position } from '../../runtime/position.js';
 import type { CommandQueue } from '../../runtime/queue/command-queue.js';
 
+/** A kernel may declare that its pointer is to any vector type. */
+export const STORAGE_ALIGNMENT = 256;
+
 /** The device memory of one node. It alone is registered for collection, since that costs more than making a node. */
 export class Storage {
-  /** It starts its block, and may be a little longer than the node. */
+  /** It is aligned as a block is, and may be a little longer than the node. */
   readonly region: Region;
   /** The queue that fills it, and the last command there of the call that does. */
   queue: CommandQueue | undefined = undefined;
