@@ -106,7 +106,9 @@ __GPU_OFFLOAD_PROMOTED_2(fmin)
 __GPU_OFFLOAD_PROMOTED_2(fmod)
 __GPU_OFFLOAD_PROMOTED_2(hypot)
 __GPU_OFFLOAD_PROMOTED_2(nextafter)
+#ifndef pow
 __GPU_OFFLOAD_PROMOTED_2(pow)
+#endif
 __GPU_OFFLOAD_PROMOTED_2(remainder)
 #endif
 __GPU_OFFLOAD_PROMOTED_1(isfinite)
@@ -190,10 +192,13 @@ __GPU_OFFLOAD_IN_STD(tanh)
 __GPU_OFFLOAD_IN_STD(tgamma)
 __GPU_OFFLOAD_IN_STD(trunc)
 
-// The compiler's own pow(float, int) gives a float, as before C++11. A pack makes this the last choice where
+// NVRTC's own pow(float, int) gives a float, as before C++11. A pack makes this the last choice where
 // both are visible, so that no call is ambiguous.
 using ::powf;
-#if __cplusplus >= 201103L
+#ifdef pow
+using ::__gpu_offload_pow;
+using ::pow;
+#elif __cplusplus >= 201103L
 template <class... _X>
 auto __pow(_X... __x) -> decltype(::pow(__x...)) {
   return ::pow(__x...);

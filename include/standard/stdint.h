@@ -1,4 +1,5 @@
-// The types agree with libcu++'s under NVRTC, so a source may include both.
+// The types agree with libcu++'s under NVRTC, so a source may include both. Only for such a source are the
+// fast types as narrow as libcu++ makes them.
 #pragma once
 
 #define __WORDSIZE 64
@@ -21,10 +22,15 @@ typedef long long int_least64_t;
 typedef unsigned long long uint_least64_t;
 typedef signed char int_fast8_t;
 typedef unsigned char uint_fast8_t;
+#ifdef __GPU_OFFLOAD_NARROW_FAST__
 typedef short int_fast16_t;
 typedef unsigned short uint_fast16_t;
 typedef int int_fast32_t;
 typedef unsigned int uint_fast32_t;
+#else
+typedef long long int_fast16_t, int_fast32_t;
+typedef unsigned long long uint_fast16_t, uint_fast32_t;
+#endif
 typedef long long int_fast64_t;
 typedef unsigned long long uint_fast64_t;
 typedef long long intptr_t;
@@ -98,12 +104,21 @@ using ::uintptr_t;
 #define INT_FAST8_MAX INT8_MAX
 #define INT_FAST8_MIN INT8_MIN
 #define UINT_FAST8_MAX UINT8_MAX
+#ifdef __GPU_OFFLOAD_NARROW_FAST__
 #define INT_FAST16_MAX INT16_MAX
 #define INT_FAST16_MIN INT16_MIN
 #define UINT_FAST16_MAX UINT16_MAX
 #define INT_FAST32_MAX INT32_MAX
 #define INT_FAST32_MIN INT32_MIN
 #define UINT_FAST32_MAX UINT32_MAX
+#else
+#define INT_FAST16_MAX INT64_MAX
+#define INT_FAST16_MIN INT64_MIN
+#define UINT_FAST16_MAX UINT64_MAX
+#define INT_FAST32_MAX INT64_MAX
+#define INT_FAST32_MIN INT64_MIN
+#define UINT_FAST32_MAX UINT64_MAX
+#endif
 #define INT_FAST64_MAX INT64_MAX
 #define INT_FAST64_MIN INT64_MIN
 #define UINT_FAST64_MAX UINT64_MAX

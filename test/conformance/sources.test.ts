@@ -43,6 +43,31 @@ describe.skipIf(isMock || backend === 'opencl')('a source written for nvcc', () 
     expect(await valuesOf(head, expressions)).toEqual([2 ** 31 - 1, Math.PI, Infinity, NaN, 2, 4.5, 3]);
   });
 
+  it("has nvcc's types for pow and for the fast integers", async () => {
+    const head = `#include <cstdint>\n#include <cmath>
+      struct S { __device__ int pow(int a, int b) { return a + b; } };`;
+    const sizes = ['pow(nine, 2)', 'pow(nine, nine)', 'std::pow(nine, 2)', 'int_fast16_t', 'uint_fast32_t'];
+    const values = [
+      'pow(nine, 50) > 5e47 && pow(nine, 50) < 6e47',
+      'S().pow(2, 3)',
+      'UINT_FAST16_MAX > 1ull << 40',
+    ];
+    expect(await valuesOf(head, [...sizes.map((text) => `sizeof(${text})`), ...values])).toEqual([
+      8, 4, 8, 8, 8, 1, 5, 1,
+    ]);
+  });
+
+  it('passes a buffer for a reference', async () => {
+    const gpu = await target().open();
+    const module = await gpu.compile(
+      '__global__ void k(char pad, int& sum, const float2& pair) { sum += pad + pair.y; }',
+    );
+    expect(module.kernel('k').parameters.map(({ type }) => type)).toEqual(['i8', 'i32*', 'const f32*']);
+    const sum = Int32Array.of(1);
+    await module.kernel('k').run(ONE, 2, sum, Float32Array.of(9, 4));
+    expect(sum[0]).toBe(7);
+  });
+
   it('may declare those names itself', async () => {
     const head = 'constexpr int M_PI = 3;\ntypedef unsigned long uint64_t;';
     expect(await valuesOf(head, ['M_PI', 'sizeof(uint64_t)'])).toEqual([3, 8]);
@@ -66,7 +91,7 @@ describe.skipIf(isMock || backend === 'opencl')('a source written for nvcc', () 
     expect(await valuesOf(head, ['M_PI', 'WIDTH', 'DEPTH'], { flags })).toEqual([Math.PI, 5, 6]);
   });
 
-  describe.skipIf(backend !== 'cuda' || !hasNvcc)('with host code', () => {
+  describe.skipIf(backend === 'cuda' && !hasNvcc)('with host code', () => {
     it('gives its kernels', async () => {
       const gpu = await target().open();
       const module = await gpu.compile(fixture('program.cu'), { kernels: ['fill<int>'] });
@@ -74,6 +99,33 @@ describe.skipIf(isMock || backend === 'opencl')('a source written for nvcc', () 
       await module.kernel('triple').run({ threads: 3 }, x, 3);
       await module.kernel('fill<int>').run({ threads: 2 }, y, 7);
       expect([...x, ...y]).toEqual([3, 6, 9, 7, 7]);
+    });
+
+    it('never runs an initializer, even one that needs no header', async () => {
+      const head = `__device__ int count = 1;
+        int bump() { return ++count; }
+        static int bumped = bump();
+        struct Empty { int n; __device__ Empty() {} };
+        __device__ Empty empties[2];`;
+      expect(await valuesOf(head, ['count', 'empties[1].n'])).toEqual([1, 0]);
+    });
+
+    it('knows that a kernel synchronises its grid', async () => {
+      const gpu = await target().open();
+      const module = await gpu.compile(`#include <cooperative_groups.h>
+        #include <stdexcept>
+        #define LAUNCH(kernel, ...) kernel<<<1, 1>>>(__VA_ARGS__)
+        template <class T> __global__ void swap(T* cells) {
+          const T other = cells[gridDim.x - 1 - blockIdx.x];
+          cooperative_groups::this_grid().sync();
+          cells[blockIdx.x] = other;
+        }
+        int main() {
+          try { LAUNCH(swap, (int*)nullptr); throw std::runtime_error("no"); } catch (const std::exception&) {}
+        }`);
+      const cells = Int32Array.of(1, 2, 3, 4, 5, 6, 7, 8);
+      await module.kernel('swap<int>').run({ grid: 8, block: 1 }, cells);
+      expect([...cells]).toEqual([8, 7, 6, 5, 4, 3, 2, 1]);
     });
 
     it("gets the same from the system's headers", async () => {

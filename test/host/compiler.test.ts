@@ -14,8 +14,7 @@ for (const { label, cxx } of COMPILERS.slice(0, 2)) {
     };
 
     it.each([
-      ['__global__ void k() {\n asm volatile("exit;"); }', /source.cu:2: .*inline PTX/],
-      ['#include <mma.h>', /tensor cores/],
+      ['__global__ void k() {\n asm volatile("exit;"); }', /source.cu:2: .*inline PTX: exit/],
       [
         '__global__ void k(cudaTextureObject_t t) { texCubemap<float>(t, 0, 0, 0); }',
         /source.cu:1: .*cubemaps/,
@@ -23,8 +22,8 @@ for (const { label, cxx } of COMPILERS.slice(0, 2)) {
       ['__global__ void __cluster_dims__(2) k() {}', /source.cu:1: .*clusters/],
       ['#include <absent.h>', /source.cu:1: .*headers or includePaths/s],
       [
-        '__global__ void k() {}\nint main() { k<<<1, 1>>>(); }',
-        /source.cu:2: .*needs nvcc and a cuda device/s,
+        '__global__ void child() {}\n__global__ void k() { child<<<1, 1>>>(); }',
+        /source.cu:2: .*dynamic parallelism/,
       ],
       ['#include "a $(b).h"', /a \$\(b\).h:2: .*missing/],
     ])('names what is wrong with %j', async (source, message) => {

@@ -8,6 +8,7 @@ import {
   headersFor,
   IMPLICIT_HEADER,
   implicitAttempts,
+  POW_HEADER,
   type StandardLibrary,
   testsImplicitMacro,
 } from '../../compile/source/standard-headers.js';
@@ -60,6 +61,21 @@ const MACRO_REDEFINED = 47;
 /** What nvcc has from its host compiler. The toolkit's headers read these too, so only a source that tests macros gets them. */
 const PLATFORM_MACROS = ['__linux__', '__unix__', process.arch === 'arm64' ? '__aarch64__' : '__x86_64__'];
 
+/** Where the toolkit's headers may bring in libcu++, its integer types and its own `pow` stand. Otherwise they are nvcc's. */
+function numberOptions({ tree, standard, isGenerated }: Unit): string[] {
+  const isPlain = (name: string) =>
+    /^cuda_(?:fp|bf)16\.h$/.test(name) || (standard.headers.has(name) && !USES_LIBCU.test(name));
+  if (!tree.isComplete || ![...tree.unresolved].every(isPlain)) return ['-D__GPU_OFFLOAD_NARROW_FAST__'];
+  const mentions = (pattern: RegExp) =>
+    [tree.source, ...tree.headers.values()].some((text) => pattern.test(text));
+  // The header would rename a kernel or a declaration of the real one, or clash with a macro.
+  const callsPow =
+    !isGenerated &&
+    mentions(/\bpow\s{0,80}\(/) &&
+    !mentions(/\b(?:void|float|double|define|ifn?def)\s{1,80}pow\b/);
+  return callsPow ? [`--pre-include=${POW_HEADER}`] : [];
+}
+
 function addedOptions({ program, tree, toolkit }: Unit, isImplicit: boolean): string[] {
   const { major, minor } = toolkit.library;
   const included = [...tree.unresolved];
@@ -77,7 +93,8 @@ function addedOptions({ program, tree, toolkit }: Unit, isImplicit: boolean): st
 /** NVRTC with the toolkit's headers and ours. */
 function nvrtcFor(nvrtc: ProgramCompiler, unit: Unit, isImplicit: boolean): ProgramCompiler {
   const { tree, toolkit, standard } = unit;
-  const mayInclude = isImplicit || !tree.isComplete || tree.unresolved.size > 0;
+  const numbers = numberOptions(unit);
+  const mayInclude = isImplicit || numbers.length > 0 || !tree.isComplete || tree.unresolved.size > 0;
   const offered = mayInclude ? headersFor(tree, standard, toolkit.hasRuntimeHeaders) : [];
   const headers = offered.filter(([name]) => !tree.headers.has(name));
   return {
@@ -87,6 +104,7 @@ function nvrtcFor(nvrtc: ProgramCompiler, unit: Unit, isImplicit: boolean): Prog
         headerNames: [...program.headerNames, ...headers.map(([name]) => name)],
         headerTexts: [...program.headerTexts, ...headers.map(([, text]) => Buffer.from(text))],
         options: [
+          ...numbers,
           ...addedOptions(unit, isImplicit),
           ...program.options,
           ...toolkit.includeFolders.map((folder) => `-I${folder}`),

@@ -17,13 +17,15 @@ import { needsLayouts, StructQuestions } from '../../compile/signature/structs.j
 import { mayDefineStructs, typeNamesIn } from '../../compile/signature/type-names.js';
 import { resolveIncludes, type SourceTree, withRealNames } from '../../compile/source/includes.js';
 import { withoutIncludeTrace } from '../../compile/source/source-files.js';
-import { IMPLICIT_HEADER, implicitAttempts } from '../../compile/source/standard-headers.js';
 import { normalizeText } from '../../compile/source/text.js';
+import { type Dialect, dialectsFor, GENERATED, optionsFor, textToExpand, unitText } from './dialect.js';
 import { type CompiledKernel, type Contents, Entries } from './entries.js';
-import { compileError, linkError, nearestError } from './errors.js';
+import { checkWarnings, compileError, linkError, nearestError } from './errors.js';
+import { type Expansion, expand, PREPROCESSED_FILE, PREPROCESSING_OPTIONS } from './expansion.js';
 import { type Dump, dumpFor, startReading, withHostFacts } from './facts.js';
 import { runFinalPass } from './final-pass.js';
 import { translateFlags } from './flags.js';
+import { checkUninitialized, devicePart, excludeInitializers, initializedVariables } from './host-code.js';
 import { type Listing, listingSource, readInventory, readListing, readSymbols } from './listing.js';
 import { NO_NEEDS } from './needs.js';
 import {
@@ -36,14 +38,16 @@ import {
 } from './options.js';
 import { RESTRICTION_OPTIONS, restrictions } from './restrictions.js';
 import { findToolchain, runCompiler, type Toolchain } from './toolchain.js';
-import { builtInText, HEADER_FOLDER, toolkitsAmong, withWorkspace } from './workspace.js';
+import { areUnchanged, findToolkit, type Installed, installedInputs, toolkitsAmong } from './toolkit.js';
+import { builtInText, withWorkspace } from './workspace.js';
 
 /** Raise this when the generated code or the metadata changes. */
-const FORMAT_VERSION = 5;
+const FORMAT_VERSION = 6;
 
 interface Metadata extends Contents {
   readonly structs: readonly StructDefinition[];
   readonly log: string;
+  readonly installed: Installed | undefined;
 }
 
 export interface CompiledLibrary extends Metadata {
@@ -60,13 +64,18 @@ interface Job {
   readonly instances: readonly string[];
   readonly known: KnownKernel | undefined;
   readonly isDebug: boolean;
-  /** Whether it gets the names that nvcc needs no include for. */
-  readonly isImplicit?: boolean;
+  /** Those of the user's folders that hold the toolkit's headers. */
+  readonly toolkits: readonly string[];
+  readonly dialect: Dialect;
+  /** The folders of the toolkit's headers, for a whole program. */
+  readonly toolkit: readonly string[];
 }
 
 /** What is found out before the source is optimised. */
 interface Survey {
   readonly listing: Listing;
+  /** Variables that may need an initialiser to run. */
+  readonly initialized: readonly string[];
   readonly log: string;
   describe(kernels: readonly CompiledKernel[]): Promise<CompiledKernel[]>;
 }
@@ -76,6 +85,7 @@ function surveyOf(known: KnownKernel): Survey {
   const kernel = { symbol, name: symbol, isRequested: false, staticSharedBytes: sharedBytes };
   return {
     listing: { kernels: [kernel], globals: [], dynamicShared: [], needs: NO_NEEDS },
+    initialized: [],
     log: '',
     describe: async (kernels) =>
       kernels.map((each) => ({ ...each, layout: withKnownSignature(each.layout, known) })),
@@ -109,6 +119,9 @@ async function prepare(request: CompileRequest, toolchain: Toolchain): Promise<J
     ],
     instances: [...new Set(request.kernels)],
     known: request.known,
+    toolkits: [...toolkits],
+    dialect: GENERATED,
+    toolkit: [],
     isDebug,
   };
 }
@@ -164,7 +177,7 @@ export class HostCompiler {
 
   async #fetchOrBuild(key: CacheKey, job: Job): Promise<CompiledLibrary> {
     const entry = await this.#cache.get(key);
-    if (entry)
+    if (entry && (await areUnchanged(entry.metadata.installed, job.toolkits)))
       return {
         ...entry.metadata,
         bytes: entry.bytes,
@@ -172,29 +185,34 @@ export class HostCompiler {
         fromCache: true,
       };
     const library = await this.#build(job);
-    const { kernels, globals, structs, log, bytes } = library;
-    await this.#cache.set(key, { metadata: { kernels, globals, structs, log }, bytes });
+    const { kernels, globals, structs, log, installed, bytes } = library;
+    await this.#cache.set(key, { metadata: { kernels, globals, structs, log, installed }, bytes });
     return library;
   }
 
   async #build(job: Job): Promise<CompiledLibrary> {
     const failures: OffloadError[] = [];
-    for (const isImplicit of job.known ? [false] : implicitAttempts(job.tree)) {
+    let toolkit: string[] = [];
+    for (const dialect of job.known ? [GENERATED] : dialectsFor(job.tree)) {
+      if (dialect.library === 'system') toolkit = await findToolkit(job.toolkits);
       try {
-        return await this.#attempt({ ...job, isImplicit });
+        return await this.#attempt({ ...job, dialect, toolkit });
       } catch (error) {
         if (!hasCode(error, 'COMPILE_FAILED') || error.log === undefined) throw error;
         failures.push(error);
       }
     }
-    throw nearestError(failures, job.tree);
+    throw nearestError(failures, job.tree, toolkit.length > 0);
   }
 
   #attempt(job: Job): Promise<CompiledLibrary> {
-    const { tree, label, known, isImplicit = false } = job;
-    return withWorkspace(tree, isImplicit, async (folder) => {
+    const { tree, label, known, dialect } = job;
+    return withWorkspace(tree, dialect.library, async (folder) => {
       const [object, library] = [join(folder, 'module.o'), join(folder, 'module.so')];
-      const { listing, log, describe } = known ? surveyOf(known) : await this.#survey(job, folder);
+      const expansion = dialect.isExpanded ? await this.#expand(job, folder) : undefined;
+      const { listing, initialized, log, describe } = known
+        ? surveyOf(known)
+        : await this.#survey(job, folder, expansion);
       const entries = new Entries(listing, declarationsIn([tree.source, ...tree.headers.values()]));
       const pass = {
         ...{ toolchain: job.toolchain, needs: listing.needs, isDebug: job.isDebug, folder },
@@ -208,6 +226,9 @@ export class HostCompiler {
         if (!entries.dropUnreachable(output)) throw compileError(output, label);
       }
       const { kernels, globals } = await readObject(object, label, (bytes) => entries.read(bytes, label));
+      const bytes = await readFile(object);
+      if (excludeInitializers(bytes)) await writeFile(object, bytes);
+      if (initialized.length > 0) await this.#checkInitializers(job, folder, entries, initialized);
 
       const [linked, described] = await allEnded([
         this.#run(job, folder, [object, '-o', library, ...linkOptions(job.isDebug)]),
@@ -216,12 +237,16 @@ export class HostCompiler {
           kernels: await describe(laidOut.kernels),
         })),
       ]);
-      if (linked.status !== 0) throw linkError(linked.output, label);
+      if (linked.status !== 0) throw linkError(linked.output, label, expansion?.refusals);
       const names = { realNames: tree.realNames };
       return {
         ...described,
         globals,
         log,
+        installed:
+          dialect.library === 'system'
+            ? await installedInputs(job.toolkit, expansion?.files ?? [])
+            : undefined,
         bytes: await readFile(library),
         names,
         fromCache: false,
@@ -229,7 +254,39 @@ export class HostCompiler {
     });
   }
 
-  async #survey(job: Job, folder: string): Promise<Survey> {
+  async #expand(job: Job, folder: string): Promise<Expansion> {
+    const options = [...PREPROCESSING_OPTIONS, '-o', join(folder, PREPROCESSED_FILE)];
+    const { status, output } = await this.#compileText(
+      job,
+      folder,
+      'source.cpp',
+      textToExpand(job.dialect),
+      options,
+    );
+    if (status !== 0) throw compileError(output, job.label);
+    return expand(folder);
+  }
+
+  async #checkInitializers(
+    job: Job,
+    folder: string,
+    entries: Entries,
+    variables: readonly string[],
+  ): Promise<void> {
+    const object = join(folder, 'initializers.o');
+    const options = [...LISTING_OPTIONS, '-w', '-O2', '-c', '-o', object];
+    const { status, output } = await this.#compileUnit(
+      job,
+      folder,
+      'initializers.cpp',
+      entries.source,
+      options,
+    );
+    if (status !== 0) throw compileError(output, job.label);
+    await readObject(object, job.label, (bytes) => checkUninitialized(bytes, variables, job.label));
+  }
+
+  async #survey(job: Job, folder: string, expansion: Expansion | undefined): Promise<Survey> {
     const { label, instances } = job;
     const dump = dumpFor(job.toolchain, folder);
     const appendix = listingSource(instances);
@@ -243,15 +300,19 @@ export class HostCompiler {
       this.#compileDump(job, folder, appendix, dump),
     ]);
     if (listed.status !== 0) throw compileError(listed.output, label);
-    const [listing, symbols, inventory] = await readObject(
+    checkWarnings(listed.output, label);
+    const [whole, symbols, inventory] = await readObject(
       join(folder, 'module.o'),
       label,
       (bytes) => [readListing(bytes, instances, label), readSymbols(bytes), readInventory(bytes)] as const,
     );
     const restrict = await restrictions(inventory, { ...job, folder, dump });
+    const listing =
+      expansion && job.dialect.library === 'system' ? devicePart(whole, inventory, expansion, label) : whole;
     const subject = startReading(dump, symbols);
     return {
       listing,
+      initialized: initializedVariables(inventory),
       log: listed.output.trim(),
       describe: (kernels) => withHostFacts(kernels, subject).then(restrict),
     };
@@ -307,18 +368,30 @@ export class HostCompiler {
       await this.#compileUnit(job, folder, 'dump.cpp', appendix, [...LISTING_OPTIONS, ...ownOptions]);
   }
 
-  async #compileUnit(
+  #compileUnit(
     job: Job,
     folder: string,
     name: string,
     appendix: string,
     options: readonly string[],
   ): Promise<ProgramOutcome> {
+    return this.#compileText(job, folder, name, unitText(job.dialect) + appendix, options);
+  }
+
+  async #compileText(
+    job: Job,
+    folder: string,
+    name: string,
+    text: string,
+    options: readonly string[],
+  ): Promise<ProgramOutcome> {
     const main = join(folder, name);
-    const implicit = job.isImplicit ? `#include <${IMPLICIT_HEADER}>\n` : '';
-    await writeFile(main, `#include <prelude.h>\n${implicit}#include "source.h"\n${appendix}`);
-    const headers = ['-isystem', HEADER_FOLDER, '-isystem', join(folder, 'standard')];
-    return this.#run(job, folder, [...job.options, ...headers, main, ...options]);
+    await writeFile(main, text);
+    return this.#run(job, folder, [
+      ...optionsFor(job.dialect, job.options, folder, job.toolkit),
+      main,
+      ...options,
+    ]);
   }
 
   async #run({ toolchain, tree }: Job, folder: string, options: readonly string[]): Promise<ProgramOutcome> {

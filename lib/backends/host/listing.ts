@@ -31,7 +31,9 @@ const UNNAMEABLE_VARIABLE = /^_Z[ZGT]|\./;
 /** A constant of the user's, outside any class: it has internal linkage, and no reserved name. */
 const PLAIN_CONSTANT = /^_Z(?!.*__)(?:L|N(?:\d+\w+?)L)\d/;
 /** The functions that give variables their first values. */
-const STARTUP = /__static_initialization_and_destruction|^__cxx_global_var_init/;
+const STARTUP = /__static_initialization_and_destruction|^__cxx_global_var_init|^_GLOBAL__sub_I/;
+/** Those that host code launches through CUB or Thrust. */
+const LIBRARY_KERNEL = /^_ZN(?:3cub|6thrust)\d/;
 
 export interface ListedKernel {
   readonly symbol: string;
@@ -53,6 +55,7 @@ export interface SizedGlobal extends GlobalLayout {
 export interface Inventory {
   readonly kernels: readonly ElfSymbol[];
   readonly functions: readonly ElfSymbol[];
+  readonly variables: readonly ElfSymbol[];
   readonly shared: readonly ElfSymbol[];
   /** The variables that code initialises. */
   readonly startedVariables: readonly ElfSymbol[];
@@ -162,7 +165,11 @@ function globalsOf(elf: Elf, reached: Iterable<ElfSymbol>): ElfSymbol[] {
 
 function kernelsIn({ symbols }: Elf): ElfSymbol[] {
   return symbols.filter(
-    (symbol) => symbol.type === STT_FUNC && isRetained(symbol) && !SANITIZER_START.test(symbol.name),
+    (symbol) =>
+      symbol.type === STT_FUNC &&
+      isRetained(symbol) &&
+      !SANITIZER_START.test(symbol.name) &&
+      !LIBRARY_KERNEL.test(symbol.name),
   );
 }
 
@@ -187,6 +194,7 @@ export function readInventory(object: Buffer): Inventory {
   return {
     kernels,
     functions,
+    variables: reached.filter(({ type }) => type === STT_OBJECT),
     shared: reached.filter(isShared),
     startedVariables: reached.filter(
       (symbol) => symbol.section?.name.startsWith('.bss') && (started.has(symbol) || hasGuard(symbol)),

@@ -1,13 +1,17 @@
 // The compiler's options, for each pass and for what a module needs.
 
+import { join } from 'node:path';
 import type { Needs } from './needs.js';
 import type { Toolchain } from './toolchain.js';
+import { HEADER_FOLDER } from './workspace.js';
 
 export const COMMON_OPTIONS = [
   ...['-std=c++17', '-nostdinc', '-fPIC', '-fvisibility=hidden', '-ftls-model=local-dynamic'],
   ...['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-stack-protector'],
   // Kernels are listed from the object's machine code, which -flto in CXX would leave out.
   '-fno-lto',
+  // So that what kernels reach can be told from the rest.
+  ...['-ffunction-sections', '-fdata-sections'],
   // The prelude defines its own.
   ...['-fno-builtin-printf', '-fno-builtin-malloc', '-fno-builtin-free'],
   // What kernels written for nvcc take for granted.
@@ -15,7 +19,7 @@ export const COMMON_OPTIONS = [
   ...['-fno-math-errno', '-fno-trapping-math', '-fdiagnostics-color=never'],
 ];
 
-export const LISTING_OPTIONS = ['-O0', '-ffunction-sections', '-fdata-sections', '-D__GPU_OFFLOAD_LISTING__'];
+export const LISTING_OPTIONS = ['-O0', '-D__GPU_OFFLOAD_LISTING__'];
 
 /** Has each access call a function of `runtime/hooks.h`. Volatile ones have functions of their own. */
 export function hookOptions({ isClang }: Toolchain): string[] {
@@ -55,8 +59,16 @@ export function finalOptions(toolchain: Toolchain, needs: Needs, isDebug: boolea
   ];
 }
 
-/** With -Bsymbolic a module uses its own `operator new`, not Node's. */
+/** With -Bsymbolic a module uses its own `operator new`, not Node's. It keeps only what its one export can reach. */
 export function linkOptions(isDebug: boolean): string[] {
   const libraries = ['-lm', '-lc', '-lgcc'];
-  return ['-shared', ...(isDebug ? [] : ['-s']), '-nodefaultlibs', '-Wl,-z,defs,-Bsymbolic', ...libraries];
+  return [
+    '-shared',
+    ...(isDebug ? [] : ['-s']),
+    '-nodefaultlibs',
+    '-Wl,-z,defs,-Bsymbolic,--gc-sections',
+    '-Xlinker',
+    `--version-script=${join(HEADER_FOLDER, 'exports.ld')}`,
+    ...libraries,
+  ];
 }

@@ -54,7 +54,9 @@ function checkSource({ inventory, marks, builtIns, stackUsage }: Evidence, label
   const marked = (symbols: readonly ElfSymbol[], names: ReadonlySet<string>) =>
     names.size === 0 ? [] : symbols.map(({ name }) => bareName(name)).filter((name) => names.has(name));
   const isMissing = (name: string) =>
-    !/^_|^mem(?:cpy|move|set)$/.test(name) && !builtIns.has(name) && !builtIns.has(name.replace(/f$/, ''));
+    !/^_|^pthread_self$|^mem(?:cpy|move|set)$/.test(name) &&
+    !builtIns.has(name) &&
+    !builtIns.has(name.replace(/f$/, ''));
   const reasons = [
     ...marked(shared, marks.initializedShared).map(
       (name) => `the __shared__ variable ${name} has an initializer. Assign to it in the kernel`,

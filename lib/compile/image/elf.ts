@@ -5,7 +5,7 @@ export const EM_CUDA = 190;
 
 const HEADER_SIZE = 64;
 const PROGRAM_HEADER_SIZE = 56;
-const SECTION_HEADER_SIZE = 64;
+export const SECTION_HEADER_SIZE = 64;
 const SYMBOL_SIZE = 24;
 const SHT_SYMTAB = 2;
 const SHT_RELA = 4;

@@ -11,6 +11,8 @@ const FOLDER = fileURLToPath(new URL('../../../include/standard', import.meta.ur
 
 /** Gives the names that nvcc needs no include for. */
 export const IMPLICIT_HEADER = '__implicit.h';
+/** Gives `pow` nvcc's types under NVRTC. */
+export const POW_HEADER = '__pow.h';
 
 const words = (text: string) => text.trim().split(/\s+/);
 
@@ -113,6 +115,13 @@ export function headersFor(
       ? !isComplete || unresolved.has(name)
       : !(hasToolkit && TOOLKIT.has(name));
   return [...headers].filter(([name]) => isWanted(name));
+}
+
+/** All that a compiler with the system's own libraries can lack. */
+export function toolkitStandIns({ headers }: StandardLibrary): [name: string, text: string][] {
+  return [...headers].filter(
+    ([name]) => TOOLKIT.has(name) || ['__compiler.h', 'cuda_profiler_api.h'].includes(name),
+  );
 }
 
 /** It starts only where a directive can, so that each line is read once. */

@@ -4,7 +4,9 @@
 
 #define __GPU_OFFLOAD_HOST__ 1
 #define __CUDACC__ 1
+#ifndef __GPU_OFFLOAD_PROGRAM__
 #define __CUDACC_RTC__ 1
+#endif
 #define __CUDACC_VER_MAJOR__ 13
 #define __CUDACC_VER_MINOR__ 0
 #define __CUDACC_VER_BUILD__ 0
@@ -43,13 +45,16 @@
 
 typedef __SIZE_TYPE__ size_t;
 typedef __PTRDIFF_TYPE__ ptrdiff_t;
+#ifndef __GPU_OFFLOAD_PROGRAM__
 #define NULL __null
 #define offsetof(type, member) __builtin_offsetof(type, member)
+#endif
 
 #include "assert.h"
 #include "builtins/atomics.h"
 #include "builtins/integers.h"
 #include "builtins/math.h"
+#include "builtins/matrices.h"
 #include "builtins/rounding.h"
 #include "builtins/simd.h"
 #include "builtins/spaces.h"

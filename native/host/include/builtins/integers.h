@@ -79,8 +79,7 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   __GPU_OFFLOAD_ORDER(, T, T, T)                            \
   __GPU_OFFLOAD_ORDER(, unsigned T, unsigned T, unsigned T) \
   __GPU_OFFLOAD_ORDER(, unsigned T, T, unsigned T)          \
-  __GPU_OFFLOAD_ORDER(, unsigned T, unsigned T, T)          \
-  inline T abs(T x) { return x < 0 ? -(unsigned T)x : x; }
+  __GPU_OFFLOAD_ORDER(, unsigned T, unsigned T, T)
 
 __GPU_OFFLOAD_ORDERS(int)
 __GPU_OFFLOAD_ORDERS(long)
@@ -88,5 +87,11 @@ __GPU_OFFLOAD_ORDERS(long long)
 __GPU_OFFLOAD_ORDER(u, unsigned, unsigned, unsigned)
 __GPU_OFFLOAD_ORDER(ll, long long, long long, long long)
 __GPU_OFFLOAD_ORDER(ull, unsigned long long, unsigned long long, unsigned long long)
-inline long labs(long x) { return abs(x); }
-inline long long llabs(long long x) { return abs(x); }
+
+inline int abs(int x) noexcept { return x < 0 ? -(unsigned)x : x; }
+inline long labs(long x) noexcept { return x < 0 ? -(unsigned long)x : x; }
+inline long long llabs(long long x) noexcept { return labs(x); }
+#ifndef __GPU_OFFLOAD_PROGRAM__
+inline long abs(long x) { return labs(x); }
+inline long long abs(long long x) { return llabs(x); }
+#endif

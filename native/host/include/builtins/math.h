@@ -3,10 +3,12 @@
 
 #include "../runtime/state.h"
 
+#ifndef __GPU_OFFLOAD_PROGRAM__
 #define INFINITY __builtin_inff()
 #define NAN __builtin_nanf("")
 #define HUGE_VAL __builtin_inf()
 #define HUGE_VALF __builtin_inff()
+#endif
 
 namespace __gpu_offload {
 // Keeps the overloads below away from the user's own types.
@@ -42,11 +44,27 @@ T Decayed(T);
   extern "C" double name(double, Second) noexcept;  \
   inline float name(float x, Second y) { return name##f(x, y); }
 
+__GPU_OFFLOAD_UNARY(exp10)
+__GPU_OFFLOAD_UNARY(j0)
+__GPU_OFFLOAD_UNARY(j1)
+__GPU_OFFLOAD_UNARY(y0)
+__GPU_OFFLOAD_UNARY(y1)
+
+extern "C" {
+float jnf(int, float) noexcept;
+double jn(int, double) noexcept;
+float ynf(int, float) noexcept;
+double yn(int, double) noexcept;
+}
+inline float jn(int order, float x) { return jnf(order, x); }
+inline float yn(int order, float x) { return ynf(order, x); }
+
+// A whole program has these from the system's headers.
+#ifndef __GPU_OFFLOAD_PROGRAM__
 __GPU_OFFLOAD_UNARY(sqrt)
 __GPU_OFFLOAD_UNARY(cbrt)
 __GPU_OFFLOAD_UNARY(exp)
 __GPU_OFFLOAD_UNARY(exp2)
-__GPU_OFFLOAD_UNARY(exp10)
 __GPU_OFFLOAD_UNARY(expm1)
 __GPU_OFFLOAD_UNARY(log)
 __GPU_OFFLOAD_UNARY(log2)
@@ -69,10 +87,6 @@ __GPU_OFFLOAD_UNARY(erf)
 __GPU_OFFLOAD_UNARY(erfc)
 __GPU_OFFLOAD_UNARY(tgamma)
 __GPU_OFFLOAD_UNARY(lgamma)
-__GPU_OFFLOAD_UNARY(j0)
-__GPU_OFFLOAD_UNARY(j1)
-__GPU_OFFLOAD_UNARY(y0)
-__GPU_OFFLOAD_UNARY(y1)
 __GPU_OFFLOAD_UNARY(fabs)
 __GPU_OFFLOAD_UNARY(floor)
 __GPU_OFFLOAD_UNARY(ceil)
@@ -105,37 +119,37 @@ float modff(float, float*) noexcept;
 double modf(double, double*) noexcept;
 float remquof(float, float, int*) noexcept;
 double remquo(double, double, int*) noexcept;
-float jnf(int, float) noexcept;
-double jn(int, double) noexcept;
-float ynf(int, float) noexcept;
-double yn(int, double) noexcept;
 }
-inline float jn(int order, float x) { return jnf(order, x); }
-inline float yn(int order, float x) { return ynf(order, x); }
 inline float remquo(float x, float y, int* quotient) { return remquof(x, y, quotient); }
 inline float fma(float x, float y, float z) { return fmaf(x, y, z); }
 inline float modf(float x, float* whole) { return modff(x, whole); }
-inline float pow(float x, int y) { return powf(x, y); }
 inline float nanf(const char*) { return NAN; }
 inline double nan(const char*) { return NAN; }
 
-// fmin and fmax are spelled out because a call into the C library would stop vectorisation. So is
-// signbit, whose builtin crashes GCC 12's vectoriser.
-#define __GPU_OFFLOAD_REAL(T, f, Bits)                                     \
-  inline T fmin##f(T a, T b) { return b < a || a != a ? b : a; }           \
-  inline T fmax##f(T a, T b) { return b > a || a != a ? b : a; }           \
-  inline T min(T a, T b) { return fmin##f(a, b); }                         \
-  inline T max(T a, T b) { return fmax##f(a, b); }                         \
-  inline T abs(T x) { return fabs(x); }                                    \
-  inline bool isnan(T x) { return __builtin_isnan(x); }                    \
-  inline bool isinf(T x) { return __builtin_isinf(x); }                    \
-  inline bool isfinite(T x) { return __builtin_isfinite(x); }              \
-  inline bool signbit(T x) { return __gpu_offload::BitCast<Bits>(x) < 0; } \
+// The builtin for signbit crashes GCC 12's vectoriser.
+#define __GPU_OFFLOAD_CLASSES(T, Bits)                        \
+  inline T abs(T x) { return fabs(x); }                       \
+  inline bool isnan(T x) { return __builtin_isnan(x); }       \
+  inline bool isinf(T x) { return __builtin_isinf(x); }       \
+  inline bool isfinite(T x) { return __builtin_isfinite(x); } \
+  inline bool signbit(T x) { return __gpu_offload::BitCast<Bits>(x) < 0; }
+
+__GPU_OFFLOAD_CLASSES(float, int)
+__GPU_OFFLOAD_CLASSES(double, long long)
+#endif
+
+// fmin and fmax are spelled out because a call into the C library would stop vectorisation.
+#define __GPU_OFFLOAD_REAL(T, f)                                          \
+  inline T fmin##f(T a, T b) noexcept { return b < a || a != a ? b : a; } \
+  inline T fmax##f(T a, T b) noexcept { return b > a || a != a ? b : a; } \
+  inline T min(T a, T b) { return fmin##f(a, b); }                        \
+  inline T max(T a, T b) { return fmax##f(a, b); }                        \
   extern "C" void sincos##f(T x, T* sine, T* cosine) noexcept;
 
-__GPU_OFFLOAD_REAL(float, f, int)
-__GPU_OFFLOAD_REAL(double, , long long)
+__GPU_OFFLOAD_REAL(float, f)
+__GPU_OFFLOAD_REAL(double, )
 
+#ifndef __GPU_OFFLOAD_PROGRAM__
 template <class X, class Y, class = __gpu_offload::IfNumber<X>, class = __gpu_offload::IfNumber<Y>>
 double fmin(X x, Y y) {
   return fmin(double(x), double(y));
@@ -146,6 +160,7 @@ double fmax(X x, Y y) {
 }
 inline float fmin(float a, float b) { return fminf(a, b); }
 inline float fmax(float a, float b) { return fmaxf(a, b); }
+#endif
 inline double min(float a, double b) { return fmin(a, b); }
 inline double min(double a, float b) { return fmin(a, b); }
 inline double max(float a, double b) { return fmax(a, b); }

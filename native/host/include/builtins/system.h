@@ -19,9 +19,9 @@ inline int printf(const char* format, ...) {
   return result;
 }
 
-inline void* malloc(size_t bytes) { return __gpu_offload::services->allocate(bytes); }
+inline void* malloc(size_t bytes) noexcept { return __gpu_offload::services->allocate(bytes); }
 
-inline void free(void* pointer) {
+inline void free(void* pointer) noexcept {
   if (pointer != nullptr && !__gpu_offload::services->free(pointer))
     Fail(__gpu_offload::FaultKind::kBadFree, nullptr, 0);
 }
@@ -37,12 +37,14 @@ void operator delete(void* pointer) noexcept { free(pointer); }
 void operator delete[](void* pointer) noexcept { free(pointer); }
 void operator delete(void* pointer, size_t) noexcept { free(pointer); }
 void operator delete[](void* pointer, size_t) noexcept { free(pointer); }
+#ifndef __GPU_OFFLOAD_PROGRAM__
 inline void* operator new(size_t, void* place) noexcept { return place; }
+#endif
 
 // The clock of a GPU at 2 GHz.
 inline long long clock64() { return 2 * __gpu_offload::services->nanoseconds(); }
 typedef long clock_t;
-inline clock_t clock() { return clock64(); }
+inline clock_t clock() noexcept { return clock64(); }
 inline void __nanosleep(unsigned nanoseconds) {
   __gpu_offload::services->sleep(nanoseconds);
   __gpu_offload::Yield();

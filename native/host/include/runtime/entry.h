@@ -59,20 +59,34 @@ template <unsigned long...>
 template <class Signature, unsigned kKernelIndex>
 [[gnu::used]] void __types() {}
 
+// A reference is passed as the address that it refers to.
+template <class Parameter>
+struct Passed {
+  using Type = Parameter;
+  static Parameter& From(const char* argument) { return *(Parameter*)argument; }
+};
+template <class Referred>
+struct Passed<Referred&> {
+  using Type = Referred*;
+  static Referred& From(const char* argument) { return **(Referred**)argument; }
+};
+
 template <auto kKernel, class Order, class... Parameters>
 struct Entry;
 
 template <auto kKernel, unsigned... kIndex, class... Parameters>
 struct Entry<kKernel, Indexes<kIndex...>, Parameters...> {
   template <unsigned kAt>
-  static constexpr unsigned long kOffset = OffsetOf<Parameters...>(kAt);
+  static constexpr unsigned long kOffset = OffsetOf<typename Passed<Parameters>::Type...>(kAt);
 
   [[gnu::flatten]] static void __run([[maybe_unused]] const char* arguments, unsigned first, unsigned end) {
-    LoopOverThreads<kKernel, Parameters...>(first, end, *(Parameters*)(arguments + kOffset<kIndex>)...);
+    LoopOverThreads<kKernel, Parameters...>(first, end,
+                                            Passed<Parameters>::From(arguments + kOffset<kIndex>)...);
   }
 
   template <unsigned kKernelIndex>
-  static constexpr auto __layout = &__numbers<kKernelIndex, kOffset<kIndex>..., sizeof(Parameters)...>;
+  static constexpr auto __layout =
+      &__numbers<kKernelIndex, kOffset<kIndex>..., sizeof(typename Passed<Parameters>::Type)...>;
 };
 
 template <auto kKernel, class... Parameters>
