@@ -7,7 +7,11 @@ import { Refusal } from './mock-status.js';
 const copyOf = (buffer: ArrayBufferLike) => new Uint8Array(buffer).slice();
 
 /** `resolve` makes the kernel's arguments from what it `uses`. */
-export function runProtected<A>(uses: readonly Partial<MockBlock>[], resolve: () => A, run: (args: A) => unknown): unknown {
+export function runProtected<A>(
+  uses: readonly Partial<MockBlock>[],
+  resolve: () => A,
+  run: (args: A) => unknown,
+): unknown {
   const blocks = [...new Set(uses.filter((use): use is MockBlock => use.isReadOnly === true))];
   if (blocks.length === 0) return run(resolve());
   const copies = blocks.map((block) => {
