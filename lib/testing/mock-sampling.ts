@@ -1,4 +1,5 @@
-// What a JavaScript kernel is given for a texture or a surface.
+// What a JavaScript kernel is given for a texture or a surface. The rules are those of builtins/sampling.h on the
+// host device.
 
 import { ARRAY_CLASSES, type ArrayTypes, elementSize } from '../base/dtype.js';
 import { widen } from '../base/half.js';
@@ -49,29 +50,68 @@ function weightOf(fractions: readonly number[], corner: number): number {
   }, STEPS);
 }
 
-/** The texels that a sample mixes. */
-function tapsAt(format: TextureFormat, coordinates: readonly number[]): { texel: number; weight: number }[] {
-  const { size, filter, normalizedCoordinates } = format;
-  const places = size.map((length, axis) => {
-    const scaled = (Math.fround(coordinates[axis] ?? 0) || 0) * (normalizedCoordinates ? length : 1);
-    return filter === 'linear' ? Math.round((scaled - 0.5) * STEPS) / STEPS : Math.floor(scaled);
-  });
-  const fractions = places.map((place) => (place - Math.floor(place) || 0) * STEPS);
-  return Array.from({ length: 2 ** size.length }, (_, corner) => ({
-    texel: places.reduceRight((texel, place, axis) => {
-      const index = addressed(format, axis, Math.floor(place) + ((corner >> axis) & 1));
-      return texel * (size[axis] as number) + (index ?? Number.NaN);
-    }, 0),
-    weight: weightOf(fractions, corner) / STEPS,
-  })).filter(({ texel, weight }) => weight > 0 && texel >= 0);
+const LEAST_NORMAL = 2 ** -126;
+const flushed = (value: number) => (Math.abs(value) < LEAST_NORMAL ? value * 0 : value);
+const clamp = (value: number, least: number, most: number) => Math.min(Math.max(value, least), most);
+
+/** In `STEPS` of a texel. */
+function placeOf(format: TextureFormat, axis: number, coordinate: number): number {
+  const length = format.size[axis] as number;
+  const near = clamp(flushed(Math.fround(coordinate)) || 0, -(2 ** 30), 2 ** 30);
+  const steps = 2 ** (length <= 8192 ? 21 : length <= 65536 ? 22 : 23);
+  const scaled = format.normalizedCoordinates ? (Math.floor(near * steps) / steps) * length : near;
+  if (format.filter !== 'linear') return Math.floor(scaled) * STEPS;
+  const place = Math.round((scaled - 0.5) * STEPS);
+  return format.address[axis] === 'clamp' ? clamp(place, 0, (length - 1) * STEPS) : place;
 }
 
-/** A filter's result has 16 bits, unless the texture holds floats. */
-function narrowed({ dtype }: TextureFormat, value: number): number {
-  if (dtype === 'f32' || !Number.isFinite(value)) return value;
-  let steps = dtype === 'f16' ? 2 ** 24 : dtype.startsWith('u') ? 65535 : 32767;
-  while (dtype === 'f16' && Math.abs(value) * steps >= 2048) steps /= 2;
-  return Math.round(value * steps) / steps;
+interface Tap {
+  /** NaN in the border. */
+  readonly texel: number;
+  readonly weight: number;
+  readonly layer: number;
+}
+
+/** The texels that a sample mixes. */
+function tapsAt(format: TextureFormat, coordinates: readonly number[]): Tap[] {
+  const { size } = format;
+  const places = size.map((_, axis) => placeOf(format, axis, coordinates[axis] ?? 0));
+  const fractions = places.map((place) => place - Math.floor(place / STEPS) * STEPS);
+  return Array.from({ length: 2 ** size.length }, (_, corner) => corner)
+    .filter((corner) => fractions.every((fraction, axis) => fraction > 0 || !((corner >> axis) & 1)))
+    .map((corner) => ({
+      texel: places.reduceRight((texel, place, axis) => {
+        const index = addressed(format, axis, Math.floor(place / STEPS) + ((corner >> axis) & 1));
+        return texel * (size[axis] as number) + (index ?? Number.NaN);
+      }, 0),
+      weight: weightOf(fractions, corner),
+      layer: corner >> 2,
+    }));
+}
+
+const unitOf = (value: number, digits: number) => 2 ** (Math.floor(Math.log2(value)) + 1 - digits);
+
+/** Within each layer, values are cut off 4 bits below the last place of the largest. Ties round away from zero. */
+function mixedFloats(taps: readonly (Tap & { value: number })[], isHalf: boolean): number {
+  const digits = isHalf ? 11 : 24;
+  const unbounded = taps.filter(({ value }) => !Number.isFinite(value));
+  if (unbounded.length > 0) return unbounded.reduce((sum, { value }) => sum + value, 0);
+  const weighty = taps.filter(({ weight }) => weight > 0);
+  let sum = -0;
+  for (const { value, weight, layer } of weighty) {
+    const sizes = weighty.map((other) => (other.layer === layer ? Math.abs(other.value) : 0));
+    const unit = unitOf(Math.max(...sizes, LEAST_NORMAL), digits + 4);
+    sum += (Math.trunc(value / unit) * unit * weight) / STEPS;
+  }
+  const unit = unitOf(Math.max(Math.abs(sum), isHalf ? 2 ** -14 : 2 ** -200), digits);
+  return flushed(Math.sign(sum) * Math.round(Math.abs(sum) / unit) * unit);
+}
+
+/** `sum` is of the integers themselves, times their weights. The result has 16 bits. */
+function mixedIntegers(dtype: TextureDType, sum: number): number {
+  if (dtype.startsWith('u')) return (((dtype === 'u8' ? 257 : 1) * sum + 128) >> 8) / 65535;
+  const wide = dtype === 'i16' ? (sum + 128) >> 8 : sum + ((sum + 16 * (sum >> 12) + 64) >> 7);
+  return Math.max(-1, wide / 32767);
 }
 
 export function mockTexture(format: TextureFormat, { buffer, kind }: MockBlock): MockTexture {
@@ -80,10 +120,11 @@ export function mockTexture(format: TextureFormat, { buffer, kind }: MockBlock):
   const sample = (...coordinates: number[]) => {
     const taps = tapsAt(format, coordinates);
     return Array.from({ length: channels }, (_, channel) => {
-      let sum = 0;
-      for (const { texel, weight } of taps)
-        sum += weight * floatOf(format, elements[texel * channels + channel] as number);
-      return filter === 'linear' ? Math.fround(narrowed(format, sum)) : sum;
+      const elementOf = ({ texel }: Tap) => elements[texel * channels + channel] ?? 0;
+      if (filter !== 'linear') return floatOf(format, elementOf(taps[0] as Tap));
+      if (format.normalizedValues)
+        return Math.fround(mixedIntegers(dtype, taps.reduce((sum, tap) => sum + tap.weight * elementOf(tap), 0)));
+      return mixedFloats(taps.map((tap) => ({ ...tap, value: flushed(floatOf(format, elementOf(tap))) })), dtype === 'f16');
     });
   };
   // A GPU fetches zeros from an array.

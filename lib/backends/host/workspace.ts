@@ -6,7 +6,7 @@ import { openFiles } from '../../compile/regular-file.js';
 import type { SourceTree } from '../../compile/source/includes.js';
 import { writeSources } from '../../compile/source/source-files.js';
 import { headersFor, standardLibrary, toolkitStandIns } from '../../compile/source/standard-headers.js';
-import { codeOnly } from '../../compile/source/text.js';
+import { withoutComments } from '../../compile/source/text.js';
 
 export const HEADER_FOLDER = fileURLToPath(new URL('../../../native/host/include', import.meta.url));
 
@@ -37,10 +37,10 @@ export function builtInText(): Promise<string[]> {
 
 let headerNames: Set<string> | undefined;
 
-/** Every identifier in that text. */
+/** Every word in that text, outside comments. */
 export async function builtInNames(): Promise<ReadonlySet<string>> {
   const texts = await builtInText();
-  headerNames ??= new Set(texts.flatMap((text) => codeOnly(text).match(/\w+/g) ?? []));
+  headerNames ??= new Set(texts.flatMap((text) => withoutComments(text).match(/\w+/g) ?? []));
   return headerNames;
 }
 

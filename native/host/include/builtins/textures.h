@@ -1,8 +1,7 @@
-// Texture and surface objects, sampled as the appendix "Texture Fetching" of CUDA's programming guide says.
-// Nearly all of it is templates, so a source that uses none compiles no slower.
+// Texture and surface objects.
 #pragma once
 
-#include "../runtime/state.h"
+#include "sampling.h"
 
 typedef unsigned long long cudaTextureObject_t;
 typedef unsigned long long cudaSurfaceObject_t;
@@ -10,33 +9,11 @@ enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero, cudaBoundaryModeClamp, cuda
 
 namespace __gpu_offload {
 
-// Mirrors lib/backends/host/textures.ts. The texels follow it.
-struct alignas(256) Texture {
-  enum Address : int { kWrap, kClamp, kMirror, kBorder };
-  enum Type : int { kU8, kI8, kU16, kI16, kU32, kI32, kF16, kF32 };
-
-  int size[3];
-  Address address[3];
-  Type type;
-  int channels, is_linear, has_normalized_coordinates, has_normalized_values;
-
-  int element_bytes() const { return type <= kI8 ? 1 : type <= kI16 || type == kF16 ? 2 : 4; }
-  long row_bytes() const { return long(size[0]) * channels * element_bytes(); }
-  char* row(long y, long z) const { return (char*)(this + 1) + (z * size[1] + y) * row_bytes(); }
-};
-
 // `kUse` is an index into TEXTURE_USES of lib/base/texture.ts, which learns from these calls what a kernel
 // does.
 template <int kUse>
 inline const Texture* TextureWith(unsigned long long handle) {
   return (const Texture*)handle;
-}
-
-// Hides a thread's index from the reader of the code, which would take these functions' checks for the
-// kernel's.
-template <class T>
-T Coordinate(T value) {
-  return value;
 }
 
 // A fetch gives four 32-bit values, of which T takes the first few.
@@ -51,43 +28,6 @@ struct Texel<T, decltype(void(T::x))> {
 template <class T>
 constexpr bool kIsFloatTexel = typename Texel<T>::Element(0.5) != 0;
 
-template <class Value>
-Value ValueOfHalf(unsigned bits) {
-  const unsigned exponent = bits >> 10 & 31, fraction = bits & 1023;
-  const float size = exponent == 0
-                         ? fraction * 0x1p-24f
-                         : BitCast<float>((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
-  return bits >> 15 ? -size : size;
-}
-
-// A place of -1 is in the border.
-template <class Value>
-Value ElementAt(const Texture& texture, const long (&at)[3], int channel) {
-  if (channel >= texture.channels) return 0;
-  if ((at[0] | at[1] | at[2]) < 0) return 0;
-  const void* row = texture.row(at[1], at[2]);
-  const long index = at[0] * texture.channels + channel;
-  auto scaled = [&](int value, float most) {
-    return !texture.has_normalized_values ? Value(value) : value < -most ? Value(-1) : Value(value / most);
-  };
-  switch (texture.type) {
-    case Texture::kU8:
-      return scaled(((const unsigned char*)row)[index], 255);
-    case Texture::kI8:
-      return scaled(((const signed char*)row)[index], 127);
-    case Texture::kU16:
-      return scaled(((const unsigned short*)row)[index], 65535);
-    case Texture::kI16:
-      return scaled(((const short*)row)[index], 32767);
-    case Texture::kF16:
-      return ValueOfHalf<Value>(((const unsigned short*)row)[index]);
-    case Texture::kF32:
-      return ((const float*)row)[index];
-    default:
-      return ((const int*)row)[index];
-  }
-}
-
 template <class T, class Read>
 T TexelOf(Read read) {
   using Element = typename Texel<T>::Element;
@@ -95,56 +35,6 @@ T TexelOf(Read read) {
   for (unsigned channel = 0; channel < sizeof(T) / sizeof(Element); ++channel)
     elements[channel] = read(channel);
   return BitCast<T>(elements);
-}
-
-template <class Index>
-Index Addressed(const Texture& texture, int axis, Index index) {
-  const Index size = texture.size[axis];
-  if (index >= 0 && index < size) return index;
-  const Index turn = (index % (2 * size) + 2 * size) % (2 * size);
-  switch (texture.address[axis]) {
-    case Texture::kWrap:
-      return turn % size;
-    case Texture::kMirror:
-      return turn < size ? turn : 2 * size - 1 - turn;
-    case Texture::kClamp:
-      return index < 0 ? 0 : size - 1;
-    default:
-      return -1;
-  }
-}
-
-// In texels, with the 8 bits of fraction that a filter's weights have.
-template <class Fixed>
-Fixed PlaceOf(const Texture& texture, int axis, float given) {
-  constexpr double kFar = 0x1p52;
-  const float coordinate = Coordinate(given);
-  double place = coordinate != coordinate ? 0 : 256.0 * coordinate;
-  if (texture.has_normalized_coordinates) place *= texture.size[axis];
-  if (texture.is_linear) place += 0.5 - 128;
-  return Fixed(__builtin_floor(place < -kFar ? -kFar : place > kFar ? kFar : place));
-}
-
-// A corner's share of 256. An H200 splits the whole along z, then x, then y, and rounds each time.
-template <class Fixed>
-Fixed WeightOf(const Fixed (&places)[3], int corner) {
-  Fixed weight = 256;
-  for (int step = 0; step < 3; ++step) {
-    const int axis = (step + 2) % 3, half = axis == 1 && !(corner & 1) ? 127 : 128;
-    const Fixed upper = (weight * (places[axis] & 255) + half) >> 8;
-    weight = corner >> axis & 1 ? upper : weight - upper;
-  }
-  return weight;
-}
-
-// A filter's result has 16 bits, unless the texture holds floats.
-template <class Real>
-Real Narrowed(const Texture& texture, Real value) {
-  if (texture.type == Texture::kF32 || !__builtin_isfinite(value)) return value;
-  Real steps = texture.type == Texture::kU8 || texture.type == Texture::kU16 ? 65535 : 32767;
-  if (texture.type == Texture::kF16)
-    for (steps = 0x1p24; __builtin_fabs(value) * steps >= 2048;) steps /= 2;
-  return __builtin_floor(value * steps + 0.5) / steps;
 }
 
 template <class T, int kAxes>
@@ -159,15 +49,7 @@ T Sample(cudaTextureObject_t handle, const float (&coordinates)[kAxes]) {
     if constexpr (!kIsFloatTexel<T>) {
       return ElementAt<int>(texture, at, channel);
     } else {
-      if (!texture.is_linear) return ElementAt<float>(texture, at, channel);
-      double sum = 0;
-      for (int corner = 0; corner < 1 << kAxes; ++corner) {
-        for (int axis = 0; axis < kAxes; ++axis)
-          at[axis] = Addressed(texture, axis, (places[axis] >> 8) + (corner >> axis & 1));
-        if (const long weight = WeightOf(places, corner))
-          sum += weight / 256.0 * ElementAt<float>(texture, at, channel);
-      }
-      return float(Narrowed(texture, sum));
+      return texture.is_linear ? Filtered<kAxes>(texture, places, channel) : ElementAt<float>(texture, at, channel);
     }
   });
 }
