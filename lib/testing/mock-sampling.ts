@@ -123,8 +123,16 @@ export function mockTexture(format: TextureFormat, { buffer, kind }: MockBlock):
       const elementOf = ({ texel }: Tap) => elements[texel * channels + channel] ?? 0;
       if (filter !== 'linear') return floatOf(format, elementOf(taps[0] as Tap));
       if (format.normalizedValues)
-        return Math.fround(mixedIntegers(dtype, taps.reduce((sum, tap) => sum + tap.weight * elementOf(tap), 0)));
-      return mixedFloats(taps.map((tap) => ({ ...tap, value: flushed(floatOf(format, elementOf(tap))) })), dtype === 'f16');
+        return Math.fround(
+          mixedIntegers(
+            dtype,
+            taps.reduce((sum, tap) => sum + tap.weight * elementOf(tap), 0),
+          ),
+        );
+      return mixedFloats(
+        taps.map((tap) => ({ ...tap, value: flushed(floatOf(format, elementOf(tap))) })),
+        dtype === 'f16',
+      );
     });
   };
   // A GPU fetches zeros from an array.

@@ -37,6 +37,7 @@ import {
   structOptions,
 } from './options.js';
 import { RESTRICTION_OPTIONS, restrictions } from './restrictions.js';
+import { readMarks } from './source-marks.js';
 import { findToolchain, runCompiler, type Toolchain } from './toolchain.js';
 import { areUnchanged, findToolkit, type Installed, installedInputs, toolkitsAmong } from './toolkit.js';
 import { builtInText, withWorkspace } from './workspace.js';
@@ -306,12 +307,13 @@ export class HostCompiler {
       label,
       (bytes) => [readListing(bytes, instances, label), readSymbols(bytes), readInventory(bytes)] as const,
     );
-    const restrict = await restrictions(inventory, { ...job, folder, dump });
+    const marks = readMarks([job.tree.source, ...job.tree.headers.values()]);
+    const restrict = await restrictions(inventory, marks, { label, folder, dump });
     const listing =
       expansion && job.dialect.library === 'system' ? devicePart(whole, inventory, expansion, label) : whole;
     const subject = startReading(dump, symbols);
     return {
-      listing,
+      listing: { ...listing, needs: { ...listing.needs, alignment: marks.castsPointers } },
       initialized: initializedVariables(inventory),
       log: listed.output.trim(),
       describe: (kernels) => withHostFacts(kernels, subject).then(restrict),

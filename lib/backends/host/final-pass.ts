@@ -8,6 +8,7 @@ import { withLoopTurns } from './lockstep.js';
 import type { Needs } from './needs.js';
 import { finalOptions } from './options.js';
 import { gccSaturationOptions, withSaturatingAssembly, withSaturatingIr } from './saturation.js';
+import { GCC_SHIFT_OPTIONS, withClampedShifts, withClampedShiftsInIr } from './shifts.js';
 import type { Toolchain } from './toolchain.js';
 
 export interface FinalPass {
@@ -24,13 +25,29 @@ export interface FinalPass {
 /** Latin-1 keeps every byte. */
 const readOutput = (path: string) => readFile(path, 'latin1');
 
+/** GCC's options that would move an operation away from its sanitizer's test, copy it, or share it with another test. */
+const KEEPING_TESTS_NEAR = [
+  ...[
+    'tree-sink',
+    'tree-pre',
+    'code-hoisting',
+    'tree-loop-im',
+    'unswitch-loops',
+    'thread-jumps',
+    'split-paths',
+  ],
+  ...['gcse', 'move-loop-invariants', 'crossjumping', 'reorder-blocks-and-partition', 'shrink-wrap'],
+]
+  .map((name) => `-fno-${name}`)
+  .concat('-freorder-blocks-algorithm=simple');
+
 /** Clang hands over its IR before any optimisation, and then goes on from there. */
 async function compileSaturatingIr(pass: FinalPass, options: readonly string[], output: readonly string[]) {
   const path = join(pass.folder, 'module.ll');
   const irOptions = ['-S', '-emit-llvm', '-Xclang', '-disable-llvm-passes'];
   const outcome = await pass.compile([...options, ...irOptions, '-o', path]);
   if (outcome.status !== 0) return outcome;
-  await writeFile(path, withSaturatingIr(await readOutput(path)), 'latin1');
+  await writeFile(path, withClampedShiftsInIr(withSaturatingIr(await readOutput(path))), 'latin1');
   return pass.run([...options, path, ...output]);
 }
 
@@ -38,17 +55,20 @@ export async function runFinalPass(pass: FinalPass, object: string): Promise<Pro
   const { toolchain, needs, isDebug } = pass;
   const options = finalOptions(toolchain, needs, isDebug);
   const compile = (output: readonly string[]) =>
-    toolchain.isClang && needs.saturation
+    toolchain.isClang && (needs.saturation || needs.shifts)
       ? compileSaturatingIr(pass, options, output)
       : pass.compile([...options, ...output]);
   // AArch64's own conversions saturate.
   const amendsCasts = needs.saturation && !toolchain.isClang && process.arch === 'x64';
-  if (!amendsCasts && !needs.lockstep) return compile(['-c', '-o', object]);
+  const testsShifts = needs.shifts && !toolchain.isClang;
+  if (!amendsCasts && !testsShifts && !needs.lockstep) return compile(['-c', '-o', object]);
 
   const path = join(pass.folder, 'module.s');
   for (let isOptimised = !options.includes('-O0'); ; isOptimised = false) {
     const outcome = await compile([
-      ...(amendsCasts ? gccSaturationOptions(isOptimised) : []),
+      ...(amendsCasts ? gccSaturationOptions() : []),
+      ...(testsShifts ? GCC_SHIFT_OPTIONS : []),
+      ...(isOptimised ? KEEPING_TESTS_NEAR : ['-O0']),
       '-S',
       '-o',
       path,
@@ -56,7 +76,9 @@ export async function runFinalPass(pass: FinalPass, object: string): Promise<Pro
     if (outcome.status !== 0) return outcome;
     const plain = await readOutput(path);
     const stepped = needs.lockstep ? withLoopTurns(plain) : plain;
-    const assembly = amendsCasts ? withSaturatingAssembly(stepped, isOptimised) : stepped;
+    const saturating = amendsCasts ? withSaturatingAssembly(stepped, isOptimised) : stepped;
+    const assembly =
+      saturating && testsShifts && process.arch === 'x64' ? withClampedShifts(saturating) : saturating;
     if (assembly === undefined) continue;
     await writeFile(path, assembly, 'latin1');
     return pass.run(['-w', '-c', path, '-o', object]);

@@ -11,7 +11,7 @@ export interface TranslatedFlags {
   readonly isDebug: boolean;
 }
 
-/** Those that tune code for a GPU have no effect here. Unknown flags are errors, as on a GPU. */
+/** Those that only tune code for a GPU have no effect here. Unknown flags are errors, as on a GPU. */
 export function translateFlags(flags: readonly Flag[], label: string): TranslatedFlags {
   const unknown = flags.find(({ role }) => role === 'unknown');
   if (unknown) {
@@ -20,8 +20,12 @@ export function translateFlags(flags: readonly Flag[], label: string): Translate
   }
   // The built-in headers need C++17, which accepts the earlier dialects' kernels.
   const dialects = valuesOf(flags, 'std').filter((value) => !/^c\+\+(?:03|11|14)$/.test(value));
+  const isFast = flags.some(({ name }) => name === 'use_fast_math');
+  const flushes = (valuesOf(flags, 'ftz').at(-1) ?? String(isFast)) === 'true';
   return {
     options: [
+      ...(isFast ? ['-D__GPU_OFFLOAD_FAST_MATH__', '-fno-builtin-powf'] : []),
+      ...(flushes ? ['-D__GPU_OFFLOAD_FTZ__'] : []),
       ...(flags.some(({ name }) => name === 'disable-warnings') ? ['-w'] : []),
       ...dialects.map((value) => `-std=${value}`),
     ],

@@ -1,4 +1,5 @@
 // What a module's kernels do that ordinary compiled C++ would get wrong, as the first pass's object shows it.
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: the patterns are of machine code
 
 import type { ElfSymbol } from '../../compile/image/elf.js';
 
@@ -7,10 +8,14 @@ export interface Needs {
   readonly lockstep: boolean;
   /** They may convert a float to an integer. */
   readonly saturation: boolean;
+  /** They may shift by a count that is not a constant. */
+  readonly shifts: boolean;
+  /** They may cast a pointer to a type that needs more alignment. */
+  readonly alignment: boolean;
 }
 
 /** The library's own kernels say all that they mean. */
-export const NO_NEEDS: Needs = { lockstep: false, saturation: false };
+export const NO_NEEDS: Needs = { lockstep: false, saturation: false, shifts: false, alignment: false };
 
 /** Functions at which a lane waits for its turn. */
 export const TURN = /^(?:__tsan_(?:unaligned_)?volatile_|_ZN13__gpu_offload8TakeTurnE)/;
@@ -23,12 +28,24 @@ const CONVERSION = new RegExp(
   's',
 );
 
+/** Likewise for a shift by a register. */
+const SHIFT =
+  process.arch === 'x64'
+    ? /\xd3[\xe0-\xef\xf8-\xff\x65\x6d\x7d\xa5\xad\xbd]|\xc4..\xf7/s
+    : /[\x20-\x2b][\xc0-\xdf][\x1a\x9a]/;
+/** The sections of the built-in functions, whose counts are in range. */
+const BUILT_IN = /__gpu_offload|cooperative_groups|^\.text\._Z\d+__/;
+
 /** `reached` is all that the kernels refer to, at any depth. */
 export function needsOf(reached: Iterable<ElfSymbol>): Needs {
   const symbols = [...reached];
-  const code = symbols.flatMap(({ section }) => (section?.name.startsWith('.text') ? [section.bytes] : []));
+  const code = [
+    ...new Set(symbols.flatMap(({ section }) => (section?.name.startsWith('.text') ? section : []))),
+  ];
   return {
     lockstep: symbols.some(({ name }) => TURN.test(name)),
-    saturation: code.some((bytes) => CONVERSION.test(bytes.toString('latin1'))),
+    saturation: code.some(({ bytes }) => CONVERSION.test(bytes.toString('latin1'))),
+    shifts: code.some(({ name, bytes }) => !BUILT_IN.test(name) && SHIFT.test(bytes.toString('latin1'))),
+    alignment: false,
   };
 }

@@ -14,6 +14,10 @@ export const COMMON_OPTIONS = [
   ...['-ffunction-sections', '-fdata-sections'],
   // The prelude defines its own.
   ...['-fno-builtin-printf', '-fno-builtin-malloc', '-fno-builtin-free'],
+  ...['lrint', 'lround', 'llrint', 'llround'].flatMap((name) => [
+    `-fno-builtin-${name}`,
+    `-fno-builtin-${name}f`,
+  ]),
   // What kernels written for nvcc take for granted.
   ...['-fsigned-char', '-fno-strict-aliasing', '-Wno-narrowing', '-ffp-contract=fast'],
   ...['-fno-math-errno', '-fno-trapping-math', '-fdiagnostics-color=never'],
@@ -55,6 +59,9 @@ export function finalOptions(toolchain: Toolchain, needs: Needs, isDebug: boolea
     // On a GPU, a function that lacks its `return` still returns. GCC 13 makes that a fault instead.
     toolchain.isClang ? '-fno-strict-return' : '-fsanitize=unreachable',
     ...(isDebug ? ['-O0', '-g', '-fno-omit-frame-pointer'] : ['-O3']),
+    ...(needs.alignment
+      ? ['-fsanitize=alignment', '-fno-sanitize-recover=alignment', '-D__GPU_OFFLOAD_ALIGNED__']
+      : []),
     ...(needs.lockstep ? lockstepOptions(toolchain) : []),
   ];
 }

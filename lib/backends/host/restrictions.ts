@@ -7,14 +7,13 @@ import { OffloadError } from '../../base/errors.js';
 import type { ElfSymbol } from '../../compile/image/elf.js';
 import { summarizeErrors } from '../../compile/log-summary.js';
 import { describeSymbol } from '../../compile/signature/declared-type.js';
-import type { SourceTree } from '../../compile/source/includes.js';
 import type { CompiledKernel } from './entries.js';
 import { excess, refusal } from './errors.js';
 import type { Dump } from './facts.js';
 import { boundsInIr, boundsInObject } from './launch-bounds.js';
 import { LIMITS } from './limits.js';
 import type { Inventory } from './listing.js';
-import { readMarks, type SourceMarks } from './source-marks.js';
+import type { SourceMarks } from './source-marks.js';
 import { builtInNames } from './workspace.js';
 
 /** Has each variable-length array call a function, by which it shows in the first pass's object. */
@@ -102,16 +101,18 @@ function checkStores(
 
 interface FirstPass {
   readonly label: string;
-  readonly tree: SourceTree;
   readonly folder: string;
   readonly dump: Dump;
 }
 
 /** Refuses what the first pass can show. The result does the rest, for kernels with their facts, and gives them their bounds. */
-export async function restrictions(inventory: Inventory, { label, tree, folder, dump }: FirstPass) {
+export async function restrictions(
+  inventory: Inventory,
+  marks: SourceMarks,
+  { label, folder, dump }: FirstPass,
+) {
   // A compiler writes no stack usage for a source with no functions, and a failed dump is no error.
   const textOf = (path: string) => readFile(path, 'utf8').catch(() => '');
-  const marks = readMarks([tree.source, ...tree.headers.values()]);
   const [builtIns, stackUsage] = await Promise.all([builtInNames(), textOf(join(folder, 'module.su'))]);
   checkSource({ inventory, marks, builtIns, stackUsage }, label);
   const bounds = dump.isLlvm ? boundsInIr(await textOf(dump.path)) : boundsInObject(inventory.kernels);

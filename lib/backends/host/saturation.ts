@@ -32,33 +32,13 @@ const ROUNDINGS = ['round', 'rint', 'nearbyint'].flatMap((name) => [name, `${nam
  * One x86 instruction serves casts to several types. GCC's sanitizer tells which is meant: before each cast it puts a test,
  * and a call that names the type.
  */
-export function gccSaturationOptions(isOptimised: boolean): string[] {
+export function gccSaturationOptions(): string[] {
   return [
     ...['-fsanitize=float-cast-overflow', '-fsanitize-recover=float-cast-overflow'],
     ...['-ffixed-xmm14', '-ffixed-xmm15'],
     // Otherwise `(long)round(x)` is no cast at all, and neither is `(float)(int)x`.
     ...ROUNDINGS.map((name) => `-fno-builtin-${name}`),
     '-ftrapping-math',
-    // These would move a cast away from its test, copy it, or share it with a cast to another type.
-    ...(isOptimised
-      ? [
-          ...[
-            '-fno-tree-sink',
-            '-fno-tree-pre',
-            '-fno-code-hoisting',
-            '-fno-tree-loop-im',
-            '-fno-unswitch-loops',
-          ],
-          ...[
-            '-fno-thread-jumps',
-            '-fno-split-paths',
-            '-fno-gcse',
-            '-fno-move-loop-invariants',
-            '-fno-crossjumping',
-          ],
-          ...['-freorder-blocks-algorithm=simple', '-fno-reorder-blocks-and-partition', '-fno-shrink-wrap'],
-        ]
-      : ['-O0']),
   ];
 }
 

@@ -10,6 +10,8 @@ export interface SourceMarks {
   readonly hostOnly: ReadonlySet<string>;
   /** Variables of the device that have an initializer. */
   readonly initialized: ReadonlySet<string>;
+  /** Whether anything is cast to a pointer that needs alignment. A kernel's own pointers are checked at its launch. */
+  readonly castsPointers: boolean;
   /** Whether the variable, or a part of it, stands before an assignment. */
   isAssigned(name: string): boolean;
 }
@@ -19,6 +21,9 @@ const DIRECTIVE = /^[ \t]*#(?:.*\\\n)*.*/gm;
 const STATEMENT = /[^;{}]+[;{]?/g;
 const LONGEST_DECLARATION = 2000;
 const ATTRIBUTE = /\b(?:__\w+__|alignas)\s*\(\)/g;
+
+const POINTER_CAST =
+  /\b(?:reinterpret|static)_cast\s*<[^;(]{0,200}[*&]\s*>|\((?![\w ]{0,40}\b(?:char|void|u?int8_t)\b)[\w:<> ]{1,100}[*&][\w ]{0,40}\)\s*[\w(&]/;
 
 /** Leaves the outermost brackets, empty. */
 function hollow(text: string): string {
@@ -87,6 +92,7 @@ export function readMarks(texts: readonly string[]): SourceMarks {
     threadLocal: threadLocal.unanimous,
     hostOnly: hostOnly.unanimous,
     initialized: initialized.unanimous,
+    castsPointers: texts.some((text) => POINTER_CAST.test(text)),
     isAssigned: (name) =>
       new RegExp(
         `(?:[;{})]|\\belse)\\s*${name}\\s*(?:\\[[^;=]{0,200}\\]|\\.\\w+)?(?:\\.\\w+)*\\s*(?:(?:[-+*/%&|^]|<<|>>)?=[^=]|\\+\\+|--)`,

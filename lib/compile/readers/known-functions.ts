@@ -111,6 +111,7 @@ const MODELS: readonly (readonly [RegExp, Model])[] = [
       return builder.fresh('heap');
     },
   ],
+  [/^_ZN13__gpu_offload7SpaceOfE/, () => NOTHING],
   [/^_ZN13__gpu_offload10CoordinateI/, () => NOTHING],
 
   // gpu-offload/host-calls.h casts `const` away from every array, and then writes only those that never had it.

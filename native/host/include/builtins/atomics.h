@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../runtime/turns.h"
+#include "spaces.h"
 
 namespace __gpu_offload {
 
@@ -13,6 +14,25 @@ T Update(T* address, Change change) {
   while (!__atomic_compare_exchange(address, &old, &changed, true, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
   return old;
 }
+
+// In global memory, a GPU's atomic addition of floats flushes subnormal numbers to zero.
+inline float AtomicSum(const float* address, float a, float b) {
+  const auto flushed = [](float x) { return __builtin_fabsf(x) < 0x1p-126f ? 0 * x : x; };
+  const float sum = a + b;
+  if (__builtin_expect(__builtin_fabsf(sum) > 0x1p-100f, 1) || (a == 0 && b == 0) || __isShared(address))
+    return sum;
+  return flushed(flushed(a) + flushed(b));
+}
+
+// A struct of the user's cannot be told from a vector, unless it lacks an `x` or a vector's alignment.
+template <class T, class = void>
+constexpr bool kIsLoadable = !__is_class(T) && !__is_same(T, bool);
+template <class T>
+constexpr bool kIsLoadable<T*> = false;
+template <class T>
+constexpr bool kIsLoadable<T, decltype(void(&T::x))> = alignof(T) == sizeof(T);
+template <class T>
+constexpr bool kIsLoadable<T, decltype(void(&T::__bits))> = true;
 
 template <class T>
 struct Same {
@@ -59,14 +79,15 @@ __GPU_OFFLOAD_FETCH(atomicSub, int, __atomic_fetch_sub)
 __GPU_OFFLOAD_FETCH(atomicSub, unsigned, __atomic_fetch_sub)
 __GPU_OFFLOAD_UPDATE(atomicInc, unsigned, old >= value ? 0 : old + 1)
 __GPU_OFFLOAD_UPDATE(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
-__GPU_OFFLOAD_UPDATE(atomicAdd, float, old + value)
+__GPU_OFFLOAD_UPDATE(atomicAdd, float, __gpu_offload::AtomicSum(address, old, value))
 __GPU_OFFLOAD_UPDATE(atomicAdd, double, old + value)
 __GPU_OFFLOAD_UPDATE(atomicExch, float, value)
 
-#define __GPU_OFFLOAD_LOAD(name) \
-  template <class T>             \
-  T name(const T* address) {     \
-    return *address;             \
+#define __GPU_OFFLOAD_LOAD(name)                                                                      \
+  template <class T>                                                                                  \
+  T name(const T* address) {                                                                          \
+    static_assert(__gpu_offload::kIsLoadable<T>, #name " takes only numbers, and vectors of 2 or 4"); \
+    return *address;                                                                                  \
   }
 #define __GPU_OFFLOAD_FRESH_LOAD(name)               \
   template <class T>                                 \

@@ -94,10 +94,6 @@ __GPU_OFFLOAD_UNARY(trunc)
 __GPU_OFFLOAD_UNARY(round)
 __GPU_OFFLOAD_UNARY(rint)
 __GPU_OFFLOAD_UNARY(nearbyint)
-__GPU_OFFLOAD_UNARY_TO(long, long, lrint)
-__GPU_OFFLOAD_UNARY_TO(long long, long long, llrint)
-__GPU_OFFLOAD_UNARY_TO(long, long, lround)
-__GPU_OFFLOAD_UNARY_TO(long long, long long, llround)
 __GPU_OFFLOAD_UNARY_TO(int, int, ilogb)
 __GPU_OFFLOAD_BINARY(pow)
 __GPU_OFFLOAD_BINARY(atan2)
@@ -139,11 +135,11 @@ __GPU_OFFLOAD_CLASSES(double, long long)
 #endif
 
 // fmin and fmax are spelled out because a call into the C library would stop vectorisation.
-#define __GPU_OFFLOAD_REAL(T, f)                                          \
-  inline T fmin##f(T a, T b) noexcept { return b < a || a != a ? b : a; } \
-  inline T fmax##f(T a, T b) noexcept { return b > a || a != a ? b : a; } \
-  inline T min(T a, T b) { return fmin##f(a, b); }                        \
-  inline T max(T a, T b) { return fmax##f(a, b); }                        \
+#define __GPU_OFFLOAD_REAL(T, f)                                                                    \
+  inline T fmin##f(T a, T b) noexcept { return b < a || a != a || (a == b && signbit(b)) ? b : a; } \
+  inline T fmax##f(T a, T b) noexcept { return b > a || a != a || (a == b && signbit(a)) ? b : a; } \
+  inline T min(T a, T b) { return fmin##f(a, b); }                                                  \
+  inline T max(T a, T b) { return fmax##f(a, b); }                                                  \
   extern "C" void sincos##f(T x, T* sine, T* cosine) noexcept;
 
 __GPU_OFFLOAD_REAL(float, f)

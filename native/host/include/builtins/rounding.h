@@ -5,12 +5,12 @@
 
 namespace __gpu_offload {
 
-// Conversions to integers saturate on a GPU. NaN gives 0, or the top bit alone in 64 bits.
-template <class Integer>
+// Conversions to integers saturate on a GPU. NaN gives 0, or the top bit alone if either type has 64 bits.
+template <class Integer, class From = float>
 Integer Saturate(double whole) {
   constexpr Integer kTopBit = Integer(1ull << (8 * sizeof(Integer) - 1));
   constexpr Integer kLeast = kTopBit < 0 ? kTopBit : 0, kMost = Integer(~kLeast);
-  if (whole != whole) return sizeof(Integer) == 8 ? kTopBit : 0;
+  if (whole != whole) return sizeof(Integer) == 8 || sizeof(From) == 8 ? kTopBit : 0;
   return whole <= double(kLeast) ? kLeast : whole >= double(kMost) ? kMost : Integer(whole);
 }
 
@@ -74,11 +74,11 @@ __GPU_OFFLOAD_ROUNDINGS(float, __fmaf_ieee, fma(x, y, z), fma(x, Rounded(y), Rou
 __GPU_OFFLOAD_ROUNDINGS(double, __fma, fma(x, y, z), fma(x, Rounded(y), Rounded(z)), double x, double y,
                         double z)
 
-#define __GPU_OFFLOAD_TO_INTEGER(name, From, To)                                        \
-  inline To name##_rn(From x) { return __gpu_offload::Saturate<To>(rint(double(x))); }  \
-  inline To name##_rz(From x) { return __gpu_offload::Saturate<To>(trunc(double(x))); } \
-  inline To name##_rd(From x) { return __gpu_offload::Saturate<To>(floor(double(x))); } \
-  inline To name##_ru(From x) { return __gpu_offload::Saturate<To>(ceil(double(x))); }
+#define __GPU_OFFLOAD_TO_INTEGER(name, From, To)                                              \
+  inline To name##_rn(From x) { return __gpu_offload::Saturate<To, From>(rint(double(x))); }  \
+  inline To name##_rz(From x) { return __gpu_offload::Saturate<To, From>(trunc(double(x))); } \
+  inline To name##_rd(From x) { return __gpu_offload::Saturate<To, From>(floor(double(x))); } \
+  inline To name##_ru(From x) { return __gpu_offload::Saturate<To, From>(ceil(double(x))); }
 #define __GPU_OFFLOAD_TO_REAL(name, From, To)                                          \
   inline To name##_rn(From x) { return x; }                                            \
   inline To name##_rz(From x) { return __gpu_offload::RoundToward<To>(x, 0); }         \
@@ -95,6 +95,22 @@ __GPU_OFFLOAD_CONVERSIONS(uint, unsigned)
 __GPU_OFFLOAD_CONVERSIONS(ll, long long)
 __GPU_OFFLOAD_CONVERSIONS(ull, unsigned long long)
 __GPU_OFFLOAD_TO_REAL(__double2float, double, float)
+
+// The C library's do not saturate. A whole program has the overloads from the C++ library.
+#ifdef __GPU_OFFLOAD_PROGRAM__
+#define __GPU_OFFLOAD_LONG_OVERLOADS(To, name)
+#else
+#define __GPU_OFFLOAD_LONG_OVERLOADS(To, name) __GPU_OFFLOAD_UNARY_TO(To, To, name)
+#endif
+#define __GPU_OFFLOAD_TO_LONG(To, name, rounding)                                                   \
+  extern "C" inline To name(double x) noexcept { return __gpu_offload::Saturate<To>(rounding(x)); } \
+  extern "C" inline To name##f(float x) noexcept { return name(double(x)); }                        \
+  __GPU_OFFLOAD_LONG_OVERLOADS(To, name)
+
+__GPU_OFFLOAD_TO_LONG(long, lrint, rint)
+__GPU_OFFLOAD_TO_LONG(long, lround, round)
+__GPU_OFFLOAD_TO_LONG(long long, llrint, rint)
+__GPU_OFFLOAD_TO_LONG(long long, llround, round)
 
 inline int __float_as_int(float x) { return __gpu_offload::BitCast<int>(x); }
 inline unsigned __float_as_uint(float x) { return __gpu_offload::BitCast<unsigned>(x); }

@@ -1,5 +1,6 @@
-// How a texture unit finds texels and mixes them, to the bit, as measured on an H200. lib/testing/mock-sampling.ts has
-// the same rules. Nearly all of it is templates, so a source that uses none compiles no slower.
+// How a texture unit finds texels and mixes them, to the bit, as measured on an H200.
+// lib/testing/mock-sampling.ts has the same rules. Nearly all of it is templates, so a source that uses none
+// compiles no slower.
 #pragma once
 
 #include "../runtime/state.h"
@@ -45,7 +46,9 @@ Value ElementAt(const Texture& texture, const long (&at)[3], int channel) {
   const void* row = texture.row(at[1], at[2]);
   const long index = at[0] * texture.channels + channel;
   auto scaled = [&](int value, float most) {
-    return !texture.has_normalized_values || Value(0.5) == 0 ? Value(value) : value < -most ? Value(-1) : Value(value / most);
+    return !texture.has_normalized_values || Value(0.5) == 0 ? Value(value)
+           : value < -most                                   ? Value(-1)
+                                                             : Value(value / most);
   };
   switch (texture.type) {
     case Texture::kU8:
@@ -120,7 +123,8 @@ Real UnitOf(Real value, int digits) {
   return BitCast<double>(BitCast<unsigned long long>(value) & 0x7ffull << 52) / (1 << (digits - 1));
 }
 
-// Within each layer, values are cut off 4 bits below the last place of the largest. Ties round away from zero.
+// Within each layer, values are cut off 4 bits below the last place of the largest. Ties round away from
+// zero.
 template <int kCorners>
 float MixedFloats(const double (&values)[kCorners], const int (&weights)[kCorners], bool is_half) {
   const int digits = is_half ? 11 : 24;
@@ -132,8 +136,10 @@ float MixedFloats(const double (&values)[kCorners], const int (&weights)[kCorner
       if (weights[at] != 0 && __builtin_fabs(values[at]) > largest) largest = __builtin_fabs(values[at]);
     const double unit = UnitOf(largest, digits + 4);
     for (int at = layer; at < end; ++at) {
-      if (!__builtin_isfinite(values[at])) sum += values[at];
-      else if (weights[at] != 0 && __builtin_isfinite(largest)) sum += __builtin_trunc(values[at] / unit) * unit * weights[at] / 256;
+      if (!__builtin_isfinite(values[at]))
+        sum += values[at];
+      else if (weights[at] != 0 && __builtin_isfinite(largest))
+        sum += __builtin_trunc(values[at] / unit) * unit * weights[at] / 256;
     }
   }
   if (sum == 0 || !__builtin_isfinite(sum)) return sum;
@@ -144,7 +150,8 @@ float MixedFloats(const double (&values)[kCorners], const int (&weights)[kCorner
 // `sum` is of the integers themselves, times their weights. The result has 16 bits.
 template <class Fixed>
 float MixedIntegers(Texture::Type type, Fixed sum) {
-  if (type == Texture::kU8 || type == Texture::kU16) return (((type == Texture::kU8 ? 257 : 1) * sum + 128) >> 8) / 65535.0;
+  if (type == Texture::kU8 || type == Texture::kU16)
+    return (((type == Texture::kU8 ? 257 : 1) * sum + 128) >> 8) / 65535.0;
   const Fixed wide = type == Texture::kI16 ? (sum + 128) >> 8 : sum + ((sum + 16 * (sum >> 12) + 64) >> 7);
   return wide < -32767 ? -1 : wide / 32767.0;
 }
@@ -154,7 +161,8 @@ float Filtered(const Texture& texture, long (&places)[3], int channel) {
   int between = 0;
   for (int axis = 0; axis < kAxes; ++axis) {
     const long last = 256L * (texture.size[axis] - 1);
-    if (texture.address[axis] == Texture::kClamp) places[axis] = places[axis] < 0 ? 0 : places[axis] > last ? last : places[axis];
+    if (texture.address[axis] == Texture::kClamp)
+      places[axis] = places[axis] < 0 ? 0 : places[axis] > last ? last : places[axis];
     between |= ((places[axis] & 255) != 0) << axis;
   }
   // A corner whose weight has been rounded to nothing still passes on an infinity or a NaN.
@@ -164,12 +172,16 @@ float Filtered(const Texture& texture, long (&places)[3], int channel) {
   for (int corner = 0; corner < 1 << kAxes; ++corner) {
     if ((corner & ~between) != 0) continue;
     long at[3] = {};
-    for (int axis = 0; axis < kAxes; ++axis) at[axis] = Addressed(texture, axis, (places[axis] >> 8) + (corner >> axis & 1));
+    for (int axis = 0; axis < kAxes; ++axis)
+      at[axis] = Addressed(texture, axis, (places[axis] >> 8) + (corner >> axis & 1));
     weights[corner] = WeightOf(places, corner);
-    if (texture.has_normalized_values) sum += weights[corner] * ElementAt<int>(texture, at, channel);
-    else values[corner] = Flushed(ElementAt<float>(texture, at, channel));
+    if (texture.has_normalized_values)
+      sum += weights[corner] * ElementAt<int>(texture, at, channel);
+    else
+      values[corner] = Flushed(ElementAt<float>(texture, at, channel));
   }
-  return texture.has_normalized_values ? MixedIntegers(texture.type, sum) : MixedFloats(values, weights, texture.type == Texture::kF16);
+  return texture.has_normalized_values ? MixedIntegers(texture.type, sum)
+                                       : MixedFloats(values, weights, texture.type == Texture::kF16);
 }
 
 }  // namespace __gpu_offload

@@ -10,6 +10,7 @@ constexpr double kPi = 3.14159265358979323846;
 // The argument is reduced before it is scaled, so whole and half turns are exact.
 inline double SinPi(double x) {
   const double turn = remainder(x, 2.0);
+  if (turn == trunc(turn)) return copysign(0.0, x);
   return sin(kPi * (fabs(turn) > 0.5 ? copysign(1.0, turn) - turn : turn));
 }
 inline double CosPi(double x) { return SinPi(0.5 - fabs(remainder(x, 2.0))); }
@@ -51,6 +52,14 @@ inline double BesselI(int order, double x) {
   return sign * sum / sqrt(2 * kPi) / sqrt(size) * exp(size / 2) * exp(size / 2);
 }
 
+// The fast sine and cosine first make their argument a float of turns, and so lose what little phase a large
+// one has.
+inline float FastAngle(float x) {
+  if (fabsf(x) < 256) return fabsf(x) < 0x1p-126f ? 0 * x : x;
+  const double turns = BitCast<double>(BitCast<long long>(double(x) * float(0.5 / kPi)) & -(1ll << 29));
+  return 2 * kPi * remainder(turns, 1.0);
+}
+
 template <class T>
 double Norm(int count, const T* values) {
   double norm = 0;
@@ -72,7 +81,7 @@ __GPU_OFFLOAD_DERIVED(cospi, __gpu_offload::CosPi(x))
 __GPU_OFFLOAD_DERIVED(erfinv, __gpu_offload::InverseErf(x))
 __GPU_OFFLOAD_DERIVED(erfcinv, __gpu_offload::InverseErfc(x))
 __GPU_OFFLOAD_DERIVED(normcdf, erfc(-x / sqrt(2.0)) / 2)
-__GPU_OFFLOAD_DERIVED(normcdfinv, -sqrt(2.0) * __gpu_offload::InverseErfc(2.0 * x))
+__GPU_OFFLOAD_DERIVED(normcdfinv, 0 - sqrt(2.0) * __gpu_offload::InverseErfc(2.0 * x))
 __GPU_OFFLOAD_DERIVED(erfcx, __gpu_offload::ScaledErfc(x))
 __GPU_OFFLOAD_DERIVED(cyl_bessel_i0, __gpu_offload::BesselI(0, x))
 __GPU_OFFLOAD_DERIVED(cyl_bessel_i1, __gpu_offload::BesselI(1, x))
@@ -93,20 +102,26 @@ __GPU_OFFLOAD_NORMS(float, f)
 
 inline void sincospi(float x, float* sine, float* cosine) { sincospif(x, sine, cosine); }
 
-// The fast intrinsics are the accurate functions here.
+// The fast intrinsics are more accurate here, but go wrong where a GPU's do.
 inline float __expf(float x) { return expf(x); }
 inline float __exp10f(float x) { return exp10f(x); }
 inline float __logf(float x) { return logf(x); }
 inline float __log2f(float x) { return log2f(x); }
 inline float __log10f(float x) { return log10f(x); }
-inline float __sinf(float x) { return sinf(x); }
-inline float __cosf(float x) { return cosf(x); }
-inline float __tanf(float x) { return tanf(x); }
+inline float __sinf(float x) { return sinf(__gpu_offload::FastAngle(x)); }
+inline float __cosf(float x) { return cosf(__gpu_offload::FastAngle(x)); }
+inline float __tanf(float x) { return tanf(__gpu_offload::FastAngle(x)); }
 inline float __tanhf(float x) { return tanhf(x); }
-inline float __powf(float x, float y) { return powf(x, y); }
-inline void __sincosf(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
-inline float __fdividef(float x, float y) { return x / y; }
+inline float __powf(float x, float y) { return exp2(y * log2(double(x))); }
+inline void __sincosf(float x, float* sine, float* cosine) {
+  sincosf(__gpu_offload::FastAngle(x), sine, cosine);
+}
+inline float __fdividef(float x, float y) { return fabsf(y) > 0x1p126f ? x * copysignf(0, y) : x / y; }
 inline float fdividef(float x, float y) { return x / y; }
 inline float __saturatef(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
 inline float __frsqrt_rn(float x) { return rsqrt(double(x)); }
 inline double fdivide(double x, double y) { return x / y; }
+
+#ifdef __GPU_OFFLOAD_FAST_MATH__
+extern "C" inline float powf(float x, float y) noexcept { return __powf(x, y); }
+#endif

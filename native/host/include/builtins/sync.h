@@ -21,6 +21,16 @@ inline void __threadfence_system() { __threadfence(); }
 
 namespace __gpu_offload {
 
+// The types of half precision are the only classes.
+template <class T, class = void>
+constexpr bool kIsShuffled = !__is_class(T);
+template <class T>
+constexpr bool kIsShuffled<T*> = false;
+template <class T>
+constexpr bool kIsShuffled<T, decltype(void(&T::__bits))> = true;
+template <class T>
+constexpr bool kIsShuffled<T, decltype(void(T::x.__bits))> = true;
+
 template <class T>
 unsigned long long ToWord(const T& value) {
   static_assert(sizeof(T) <= 8, "a warp exchanges at most 8 bytes at a time");
@@ -29,11 +39,12 @@ unsigned long long ToWord(const T& value) {
   return word;
 }
 
-// Reading a lane that takes no part is undefined on a GPU. Here it gives the caller's own value.
+// Reading a lane that takes no part is undefined on a GPU. An H200 gives 0.
 template <class T>
 T ReadLane(const Exchange& exchange, unsigned lane, T own) {
-  if (lane < kWarpSize && (exchange.partners >> lane & 1))
-    __builtin_memcpy(&own, &exchange.values[lane], sizeof own);
+  const unsigned long long word =
+      lane < kWarpSize && (exchange.partners >> lane & 1) ? exchange.values[lane] : 0;
+  __builtin_memcpy(&own, &word, sizeof own);
   return own;
 }
 
@@ -62,6 +73,7 @@ inline unsigned __activemask() { return __gpu_offload::TakeTurn(); }
 #define __GPU_OFFLOAD_SHUFFLE(name, source)                                                               \
   template <class T>                                                                                      \
   T name(unsigned mask, T value, unsigned operand, int width = warpSize, __gpu_offload::Site site = {}) { \
+    static_assert(__gpu_offload::kIsShuffled<T>, #name " takes only numbers");                            \
     const auto exchange = ExchangeInWarp(mask, __gpu_offload::ToWord(value), site);                       \
     const unsigned lane = exchange.lane, first = lane & -width;                                           \
     operand %= warpSize;                                                                                  \

@@ -3,6 +3,31 @@
 
 #include "../runtime/turns.h"
 
+namespace __gpu_offload {
+
+inline bool IsAmong(char letter, const char* letters) {
+  while (*letters != 0 && *letters != letter) ++letters;
+  return *letters != 0;
+}
+
+// A GPU prints a conversion that it does not know, such as %zu, as it stands. Copies a format so that the C
+// library does too, and returns how many conversions are left.
+[[gnu::no_sanitize_thread]] inline int CopyFormat(const char* from, char* to) {
+  int count = 0;
+  while ((*to++ = *from) != 0) {
+    if (*from++ != '%') continue;
+    const char* end = from;
+    while (IsAmong(*end, "#+- 0123456789.*hl")) ++end;
+    if (IsAmong(*end, "cdiouxXpeEfFgGaAs"))
+      ++count;
+    else
+      *to++ = '%', from += *from == '%';
+  }
+  return count;
+}
+
+}  // namespace __gpu_offload
+
 extern "C" {
 
 void* memcpy(void*, const void*, size_t) noexcept;
@@ -12,11 +37,16 @@ inline int printf(const char* format, ...) {
   // The library looks for this text to learn whether a module prints.
   const char* volatile mark = "gpu-offload: this module prints";
   (void)mark;
+  if (format == nullptr) return -1;
+  size_t length = 0;
+  while (format[length] != 0) ++length;
+  char* const known = (char*)__builtin_alloca(2 * length + 1);
+  const int count = __gpu_offload::CopyFormat(format, known);
   __builtin_va_list arguments;
   __builtin_va_start(arguments, format);
-  const int result = __gpu_offload::services->print(format, arguments);
+  __gpu_offload::services->print(known, arguments);
   __builtin_va_end(arguments);
-  return result;
+  return count;
 }
 
 inline void* malloc(size_t bytes) noexcept { return __gpu_offload::services->allocate(bytes); }

@@ -49,7 +49,8 @@ T Sample(cudaTextureObject_t handle, const float (&coordinates)[kAxes]) {
     if constexpr (!kIsFloatTexel<T>) {
       return ElementAt<int>(texture, at, channel);
     } else {
-      return texture.is_linear ? Filtered<kAxes>(texture, places, channel) : ElementAt<float>(texture, at, channel);
+      return texture.is_linear ? Filtered<kAxes>(texture, places, channel)
+                               : ElementAt<float>(texture, at, channel);
     }
   });
 }

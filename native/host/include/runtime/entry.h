@@ -2,7 +2,7 @@
 // it uses are reserved ones.
 #pragma once
 
-#include "block.h"
+#include "module.h"
 
 namespace __gpu_offload {
 
@@ -97,6 +97,6 @@ template <auto kKernel>
 using __entry = decltype(EntryFor<kKernel>(kKernel));
 
 using __module = Module;
-constexpr Module __module_with(void* const* addresses) { return {Enter, RunBlock, addresses}; }
+constexpr Module __module_with(void* const* addresses) { return {EnterModule, RunModuleBlock, addresses}; }
 
 }  // namespace __gpu_offload

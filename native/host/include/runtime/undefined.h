@@ -4,9 +4,9 @@
 
 #include "state.h"
 
-#define __GPU_OFFLOAD_HANDLER(name, ...)                                                   \
-  [[gnu::used]] void __gpu_offload_##name(const __gpu_offload::Site* site,                 \
-                                          ##__VA_ARGS__) __asm__("__ubsan_handle_" #name); \
+#define __GPU_OFFLOAD_HANDLER(name, ...)                                                \
+  [[gnu::used, gnu::no_sanitize_thread]] void __gpu_offload_##name(                     \
+      const __gpu_offload::Site* site, ##__VA_ARGS__) __asm__("__ubsan_handle_" #name); \
   void __gpu_offload_##name(const __gpu_offload::Site* site, ##__VA_ARGS__)
 #define __GPU_OFFLOAD_FAIL(text) Fail(__gpu_offload::FaultKind::kDescribed, site->file, site->line, text)
 
@@ -17,3 +17,29 @@ __GPU_OFFLOAD_HANDLER(divrem_overflow_abort) {
 __GPU_OFFLOAD_HANDLER(builtin_unreachable) {
   __GPU_OFFLOAD_FAIL("reached __builtin_unreachable() or the end of a function with no return");
 }
+
+#ifndef __clang__
+
+// lib/backends/host/shifts.ts amends the shift that follows, on x86-64. That sees only the count's low byte.
+__GPU_OFFLOAD_HANDLER(shift_out_of_bounds, unsigned long, unsigned long count) {
+#ifdef __x86_64__
+  struct Record {
+    __gpu_offload::Site site;
+    // The second field is twice the logarithm of the type's bits, plus its sign.
+    const unsigned short* shifted_type;
+  };
+  const unsigned bits = 1u << ((const Record*)site)->shifted_type[1] / 2;
+  if (bits <= 64 && count % 256 >= bits) return;
+#endif
+  __GPU_OFFLOAD_FAIL("shifted an integer by more bits than the host device can follow");
+}
+
+#endif
+
+#ifdef __GPU_OFFLOAD_ALIGNED__
+
+__GPU_OFFLOAD_HANDLER(type_mismatch_v1_abort) {
+  __GPU_OFFLOAD_FAIL("accessed an address that is misaligned for its type");
+}
+
+#endif
