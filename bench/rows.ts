@@ -149,6 +149,20 @@ function hostRow(name: string, title: string, bytes: number, calls: number, samp
   };
 }
 
+/** The row, and the same work under the checker. */
+function withChecked(row: Row): Row[] {
+  const checked: Row = {
+    ...row,
+    name: `${row.name}-checked`,
+    title: `${row.title}, checked`,
+    contenders: ['host'],
+    baseline: { title: 'unchecked', program: 'host', workload: row.name },
+    plan: { ...row.plan, samples: 1 },
+    targets: [{ bound: 'at most', limit: 30, rival: 'baseline' }],
+  };
+  return [row, checked];
+}
+
 const HALF_OF_CUPY: Target = { bound: 'at most', limit: 0.5, rival: 'cupy' };
 
 const ROWS: readonly Row[] = [
@@ -190,8 +204,8 @@ const ROWS: readonly Row[] = [
     }),
     contenders: ['opencl', 'koffi'],
   },
-  hostRow('host-saxpy', 'saxpy of 16 Mi floats', 64 * MiB, 4, 5),
-  hostRow('host-product', '1024×1024 matrix product in 16×16 tiles', 4 * MiB, 1, 2),
+  ...withChecked(hostRow('host-saxpy', 'saxpy of 16 Mi floats', 64 * MiB, 4, 5)),
+  ...withChecked(hostRow('host-product', '1024×1024 matrix product in 16×16 tiles', 4 * MiB, 1, 2)),
   ...SWEEP_ROWS,
 ];
 

@@ -73,9 +73,16 @@ async function product(gpu: Device, module: Module, request: Request): Promise<n
 
 await serve(async () => {
   const [name, cacheDir] = process.argv.slice(2);
-  const gpu = await openDevice(name === 'pocl' ? await findPocl() : name, { cacheDir });
+  const gpu = await openDevice(name === 'pocl' ? await findPocl() : name, { cacheDir, check: false });
   const file = gpu.info.backend === 'opencl' ? 'kernels/portable.cl' : 'kernels/portable.cu';
-  const module = await gpu.compile(pathToFileURL(sourcePath(file)));
+  const source = pathToFileURL(sourcePath(file));
+  const module = await gpu.compile(source);
+  let checked: Device | undefined;
+  const checking = (workload: typeof saxpy) => async (request: Request) => {
+    checked ??= await openDevice('host', { cacheDir, check: true });
+    using instrumented = await checked.compile(source);
+    return await workload(checked, instrumented, request);
+  };
   const driver = gpu.info.backend === 'host' ? '' : `, driver ${gpu.info.driverVersion}`;
   return {
     version: `${gpu.info.name}${driver}, Node ${process.versions.node}`,
@@ -83,7 +90,9 @@ await serve(async () => {
       'opencl-run': (request) => roundTrip(module, request),
       'host-saxpy': (request) => saxpy(gpu, module, request),
       'host-product': (request) => product(gpu, module, request),
+      'host-saxpy-checked': checking(saxpy),
+      'host-product-checked': checking(product),
     },
-    close: () => gpu.close(),
+    close: async () => void (await Promise.all([gpu.close(), checked?.close()])),
   };
 });

@@ -1,3 +1,4 @@
+import type { CheckCalls, CheckPlan, HostFinding } from './host-check.js';
 import type { ForeignCall } from './libraries.js';
 
 declare const deviceBrand: unique symbol;
@@ -39,6 +40,8 @@ export interface HostFault {
   readonly parameter: number;
   /** The address that faulted, or the offset of a stray write from the start of its buffer. */
   readonly position: number;
+  /** If the checker has found the cause, it takes the place of all the above. */
+  readonly finding?: HostFinding;
 }
 
 export interface ProgramOutcome {
@@ -49,7 +52,7 @@ export interface ProgramOutcome {
 }
 
 /** A point is a queue and a count of its commands. Addresses are 0 when out of memory. */
-export interface HostCalls {
+export interface HostCalls extends CheckCalls<HostDevice> {
   /** Runs a program with no shell. Each entry of `environment` is `NAME=value`. */
   run(command: readonly string[], environment: readonly string[]): Promise<ProgramOutcome>;
   cores(): number;
@@ -57,7 +60,7 @@ export interface HostCalls {
   map(bytes: number): Promise<number>;
   unmap(address: number, bytes: number): Promise<void>;
 
-  open(heapBytes: number): HostDevice;
+  open(heapBytes: number, isChecked: boolean): HostDevice;
   /** The device is quiet. */
   close(device: HostDevice): Promise<void>;
   allocate(device: HostDevice, bytes: number): number;
@@ -84,6 +87,7 @@ export interface HostCalls {
     guards: Float64Array,
     guardCount: number,
     isCooperative: boolean,
+    plan: CheckPlan | undefined,
   ): void;
   /** The queue's thread makes the calls, and ignores their results. */
   callLibrary(device: HostDevice, queue: number, call: ForeignCall): void;

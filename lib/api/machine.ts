@@ -17,13 +17,18 @@ export interface OpenOptions {
   heapSize?: number | undefined;
   /** On CUDA, how many launches by kernels can be outstanding. It belongs to the context too. The default is 2,048. */
   pendingLaunches?: number | undefined;
+  /**
+   * Has the `host` device look for bugs in kernels: bad addresses, races, uninitialised reads and divergent barriers.
+   * `'auto'` then takes `host`. By default `GPU_OFFLOAD_CHECK`.
+   */
+  check?: boolean | undefined;
   /** Where compiled code is kept. By default `GPU_OFFLOAD_CACHE_DIR`, else the user's cache folder. */
   cacheDir?: string | URL | undefined;
   /** Called once if the device becomes unusable. */
   onLost?: ((error: OffloadError) => void) | undefined;
 }
 
-const OPEN_KEYS = ['memoryLimit', 'stackSize', 'heapSize', 'pendingLaunches', 'cacheDir', 'onLost'];
+const OPEN_KEYS = ['memoryLimit', 'stackSize', 'heapSize', 'pendingLaunches', 'check', 'cacheDir', 'onLost'];
 
 type Choice = { name: BackendName; index: number } | 'auto';
 
@@ -35,16 +40,41 @@ function parseSelector(what: string, text: unknown): Choice {
 }
 
 /** `'auto'` defers to the variable as no selector does, and what the variable names is never replaced. */
-function choose(selector: unknown, variable: string | undefined): Choice {
+function choose(selector: unknown, variable: string | undefined, isChecked: boolean): Choice {
   const given = selector === undefined ? undefined : parseSelector('The device selector', selector);
   if (given && given !== 'auto') return given;
-  if (variable?.trim()) return parseSelector('GPU_OFFLOAD_DEVICE', variable);
-  return given ?? { name: 'cuda', index: 0 };
+  const named = variable?.trim() ? parseSelector('GPU_OFFLOAD_DEVICE', variable) : given;
+  if (named && named !== 'auto') return named;
+  return isChecked ? { name: 'host', index: 0 } : (named ?? { name: 'cuda', index: 0 });
 }
 
-function defaultsFromEnvironment(): { device: string | undefined; cacheDir: string } {
+function wantsChecks(option: unknown, variable = ''): boolean {
+  if (option !== undefined && typeof option !== 'boolean') throw wrongType('check', 'a boolean', option);
+  if (option === undefined && !/^[01]?$/.test(variable.trim()))
+    throw wrongType('GPU_OFFLOAD_CHECK', '0 or 1', variable);
+  return option ?? variable.trim() === '1';
+}
+
+const uncheckable = new Set<BackendName>();
+
+/** The variable covers a whole process, which may have its reasons to open other devices too. */
+function refuseChecks(name: BackendName, isAsked: boolean): void {
+  const message =
+    `Only the host device checks kernels, and ${name} was chosen. Open 'host' or 'auto', and leave ` +
+    'GPU_OFFLOAD_DEVICE unset; or on a GPU, run node under compute-sanitizer.';
+  if (isAsked) throw new OffloadError('UNSUPPORTED', message);
+  if (!uncheckable.has(name)) process.emitWarning(message, { code: 'GPU_OFFLOAD_UNCHECKED' });
+  uncheckable.add(name);
+}
+
+function defaultsFromEnvironment(): {
+  device: string | undefined;
+  check?: string | undefined;
+  cacheDir: string;
+} {
   return {
     device: process.env.GPU_OFFLOAD_DEVICE,
+    check: process.env.GPU_OFFLOAD_CHECK,
     cacheDir: defaultCacheDir(),
   };
 }
@@ -70,8 +100,11 @@ export class Machine {
     options?: OpenOptions,
     defaults = defaultsFromEnvironment(),
   ): Promise<Device> {
-    const choice = choose(selector, defaults.device);
     checkOptions('openDevice()', options, OPEN_KEYS);
+    const check = wantsChecks(options?.check, defaults.check);
+    const choice = choose(selector, defaults.device, check);
+    if (check && choice !== 'auto' && choice.name !== 'host')
+      refuseChecks(choice.name, options?.check === true);
     const { memoryLimit = Infinity, stackSize, heapSize, pendingLaunches, cacheDir, onLost } = options ?? {};
     if (memoryLimit !== Infinity) checkInteger('memoryLimit', memoryLimit, 1);
     if (onLost !== undefined && typeof onLost !== 'function') throw wrongType('onLost', 'a function', onLost);
@@ -81,6 +114,7 @@ export class Machine {
       stackSize: optionalSize('stackSize', stackSize),
       heapSize: optionalSize('heapSize', heapSize),
       pendingLaunches: optionalSize('pendingLaunches', pendingLaunches),
+      check,
       cacheDir: cacheDir === undefined ? defaults.cacheDir : checkPath('cacheDir', cacheDir),
     });
     return new Device(backend, memoryLimit, onLost, trace);

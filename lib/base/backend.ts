@@ -6,7 +6,7 @@ import type { LaunchPacket } from './launch-packet.js';
 import type { Libraries } from './library.js';
 import type { Sharing } from './sharing.js';
 import type { CompileRequest, KernelLayout, KnownKernel, PrebuiltImage } from './signature.js';
-import type { Span } from './span.js';
+import type { Span, SpanOwner } from './span.js';
 import type { Textures } from './texture.js';
 import type { StructDefinition } from './value-layout.js';
 
@@ -207,6 +207,14 @@ export interface BackendObserver {
   onLost(error: OffloadError): void;
 }
 
+/** What a backend cannot tell from the spans that it is given. */
+export interface MemoryObserver {
+  /** The user has its address. */
+  onExposed(owner: SpanOwner): void;
+  /** It has gone back to the pool, and all the work given before that has been submitted. */
+  onFreed(owner: SpanOwner): void;
+}
+
 export interface Backend extends DeviceMemory {
   readonly info: DeviceInfo;
   readonly limits: Omit<DeviceLimits, 'memoryLimit'>;
@@ -224,6 +232,8 @@ export interface Backend extends DeviceMemory {
   readonly textures?: Textures | undefined;
   readonly libraries?: Libraries | undefined;
   readonly sharing?: Sharing | undefined;
+  /** Present if it checks what kernels do. */
+  readonly memoryObserver?: MemoryObserver | undefined;
   /** Whether its queues can read another backend's memory. The answer may turn true later. */
   reaches?(owner: Backend): boolean;
   observe(observer: BackendObserver): void;
@@ -249,6 +259,7 @@ export interface BackendOptions {
   readonly stackSize: number | undefined;
   readonly heapSize: number | undefined;
   readonly pendingLaunches?: number | undefined;
+  readonly check?: boolean | undefined;
   readonly cacheDir: string;
 }
 

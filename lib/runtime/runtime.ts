@@ -54,6 +54,9 @@ export class Runtime implements Releasable {
     this.scheduler = scheduler;
     this.pool = new MemoryPool(backend, () => scheduler.refresh(), memoryLimit, backend.info.totalMemory);
     this.pool.onRetire = (free, fence) => this.freeLater(free, fence);
+    const { memoryObserver } = backend;
+    if (memoryObserver)
+      this.pool.onFreed = (owner) => this.#whenSubmitted(() => memoryObserver.onFreed(owner));
     this.reservations = new Reservations(this.pool, scheduler);
     this.defaultQueue = new CommandQueue(scheduler);
     this.borrowedQueues = new BorrowedQueues(scheduler);
@@ -169,9 +172,21 @@ export class Runtime implements Releasable {
 
   /** Its address is known outside, so any work that is given before it is freed may be using it. */
   expose(allocation: Allocation): void {
+    this.backend.memoryObserver?.onExposed(allocation);
     allocation.beforeFree = (history) => {
       for (const { queue } of this.scheduler.unfinished()) history.record(queue, false);
     };
+  }
+
+  /** Calls back once the driver has all the work given so far. */
+  #whenSubmitted(listener: () => void): void {
+    const positions = this.scheduler.unfinished();
+    let pending = positions.length + 1;
+    const arrive = () => {
+      if (--pending === 0) listener();
+    };
+    for (const { queue, sequence } of positions) queue.whenSubmitted(sequence, arrive);
+    arrive();
   }
 
   /** For a wait on all the work given so far. */

@@ -138,6 +138,7 @@ void Device::FreeAll() {
   lock.unlock();
   for (auto [block, bytes] : blocks) UnmapBlock(block, bytes);
   heap_.Clear();
+  if (check_) check_->Clear();
 }
 
 void Device::Push(size_t index, Command command) {

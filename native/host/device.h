@@ -14,6 +14,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "host/check/device_check.h"
 #include "host/fault.h"
 #include "host/memory.h"
 #include "host/module.h"
@@ -46,8 +47,10 @@ class Device : public std::enable_shared_from_this<Device> {
     std::list<pthread_t>::iterator entry_;
   };
 
-  Device(size_t heap_bytes, std::shared_ptr<ThreadResources> resources)
-      : resources_(std::move(resources)), heap_(heap_bytes) {}
+  Device(size_t heap_bytes, bool is_checked, std::shared_ptr<ThreadResources> resources)
+      : resources_(std::move(resources)),
+        heap_(heap_bytes),
+        check_(is_checked ? std::make_unique<DeviceCheck>(heap_bytes) : nullptr) {}
   ~Device() { FreeAll(); }
 
   size_t AddQueue();
@@ -74,6 +77,8 @@ class Device : public std::enable_shared_from_this<Device> {
   Heap& heap() { return heap_; }
   // Takes a block that was just mapped, or null, and returns it.
   char* Adopt(char* block, size_t bytes);
+  // Null unless kernels are checked.
+  DeviceCheck* check() { return check_.get(); }
   const abi::Module& Load(const std::string& bytes);
   // On a stopped device, waits return while kernels may still be running. These two then free nothing, and
   // FreeAll does it later.
@@ -120,6 +125,7 @@ class Device : public std::enable_shared_from_this<Device> {
   std::optional<Fault> fault_;
 
   Heap heap_;
+  const std::unique_ptr<DeviceCheck> check_;
   std::unordered_map<char*, size_t> blocks_;
   std::unordered_map<const abi::Module*, std::unique_ptr<Module>> modules_;
 };

@@ -1,5 +1,6 @@
 #include "host/exports.h"
 
+#include "host/check/values.h"
 #include "host/device.h"
 #include "host/launch.h"
 #include "host/process.h"
@@ -104,7 +105,8 @@ Napi::Value Unmap(const Info& info) {
 }
 
 Napi::Value Open(const Info& info) {
-  auto* handle = new Handle{std::make_shared<Device>(ToSize(info[0]), ThreadResources::OfJsThread())};
+  auto* handle = new Handle{
+      std::make_shared<Device>(ToSize(info[0]), info[1].ToBoolean(), ThreadResources::OfJsThread())};
   return Napi::External<Handle>::New(info.Env(), handle, [](Napi::Env, Handle* handle) { delete handle; });
 }
 
@@ -147,12 +149,40 @@ Napi::Value Unload(const Info& info) {
 
 Napi::Value AddQueue(const Info& info) { return ToNumber(info.Env(), DeviceOf(info)->AddQueue()); }
 
+// Tells any checker of a write to the address that follows the queue among the arguments.
+void NoteWrite(const Info& info, const char* source, size_t bytes) {
+  Device& device = *DeviceOf(info);
+  if (DeviceCheck* check = device.check())
+    device.Submit(ToSize(info[1]), check->ledger.PlanWrite(ToSize(info[2]), uintptr_t(source), bytes));
+}
+
+void MarkWritten(const Info& info) { NoteWrite(info, nullptr, ToSize(info[3])); }
+
+Ledger& LedgerOf(const Info& info) { return DeviceOf(info)->check()->ledger; }
+
+void AddBuffer(const Info& info) {
+  LedgerOf(info).Add(ToSize(info[1]), ToSize(info[2]), Buffer::Kind(ToSize(info[3])));
+}
+
+void RetireBuffer(const Info& info) { LedgerOf(info).Retire(ToSize(info[1])); }
+
+void ForgetBuffer(const Info& info) { LedgerOf(info).Forget(ToSize(info[1])); }
+
+Napi::Value TakeWarnings(const Info& info) {
+  std::vector<Napi::Value> warnings;
+  for (const auto& [kernel, finding] : DeviceOf(info)->check()->TakeWarnings())
+    warnings.push_back(FromFinding(info.Env(), kernel, finding));
+  return ToArray(info.Env(), warnings);
+}
+
 void Copy(const Info& info) {
+  NoteWrite(info, ToAddress(info[3]), ToSize(info[4]));
   DeviceOf(info)->Submit(ToSize(info[1]), [target = ToAddress(info[2]), source = ToAddress(info[3]),
                                            bytes = ToSize(info[4])] { std::memmove(target, source, bytes); });
 }
 
 void Fill(const Info& info) {
+  MarkWritten(info);
   uint64_t word = uint64_t{ToInteger<uint32_t>(info[5])} << 32 | ToInteger<uint32_t>(info[4]);
   DeviceOf(info)->Submit(ToSize(info[1]), [target = ToAddress(info[2]), bytes = ToSize(info[3]), word] {
     size_t whole = bytes - bytes % sizeof word;
@@ -179,6 +209,7 @@ void LaunchKernel(const Info& info) {
       kernel, ToTriple(header.grid), ToTriple(header.block),
       std::string_view(packet.data + sizeof header, packet.size - sizeof header), std::move(guards));
   Device* device = DeviceOf(info).get();
+  if (DeviceCheck* check = device->check()) launch->Check(*check, ToCheckPlan(info[6]));
   device->Submit(ToSize(info[1]), [launch, device] { launch->Run(*device); });
 }
 
@@ -244,6 +275,7 @@ Napi::Value FaultOf(const Info& info) {
   result["text"] = fault->text;
   result["parameter"] = fault->parameter;
   result["position"] = ToNumber(env, fault->position);
+  if (fault->finding) result["finding"] = FromFinding(env, fault->kernel, *fault->finding);
   return result;
 }
 
@@ -278,6 +310,11 @@ Napi::Object ExportHost(Napi::Env env) {
   host["whenQuiet"] = Napi::Function::New<WhenQuiet>(env);
   host["whenStopped"] = Napi::Function::New<WhenStopped>(env);
   host["fault"] = Napi::Function::New<FaultOf>(env);
+  host["addBuffer"] = Napi::Function::New<AddBuffer>(env);
+  host["retireBuffer"] = Napi::Function::New<RetireBuffer>(env);
+  host["forgetBuffer"] = Napi::Function::New<ForgetBuffer>(env);
+  host["markWritten"] = Napi::Function::New<MarkWritten>(env);
+  host["takeWarnings"] = Napi::Function::New<TakeWarnings>(env);
   return host;
 }
 

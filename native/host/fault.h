@@ -4,11 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "host/include/runtime/abi.h"
+#include "host/check/finding.h"
 
 namespace offload::host {
-
-namespace abi = ::__gpu_offload;
 
 // Why a device was lost. The wording is TypeScript's.
 struct Fault {
@@ -22,6 +20,7 @@ struct Fault {
   uint32_t parameter = 0;
   // The address that faulted, or the offset of a stray write from the start of its buffer.
   int64_t position = 0;
+  std::optional<Finding> finding;
 };
 
 }  // namespace offload::host

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "host/check/block_check.h"
 #include "host/thread_pool.h"
 #include "host/worker.h"
 
@@ -28,7 +29,12 @@ Launch::Launch(Kernel kernel, abi::Triple grid, abi::Triple block, std::string_v
           std::min(kMostResidentBlocks, kMostResidentThreads / std::max(1u, block.x * block.y * block.z))) {
   char* aligned = storage_.data() + -reinterpret_cast<uintptr_t>(storage_.data()) % kArgumentAlignment;
   std::memcpy(aligned, arguments.data(), arguments.size());
-  shape_ = {&KernelServices(), grid, block, aligned};
+  shape_ = {&KernelServices(), grid, block, aligned, nullptr};
+}
+
+void Launch::Check(DeviceCheck& device, CheckPlan plan) {
+  check_ = std::make_unique<LaunchCheck>(device, std::move(plan), kernel_.id, shape_,
+                                         storage_.size() - kArgumentAlignment);
 }
 
 void Launch::Run(Device& device) {
@@ -43,7 +49,7 @@ void Launch::Run(Device& device) {
   is_closed_ = true;
   helper_left_.wait(lock, [this] { return helpers_ == 0; });
   lock.unlock();
-  CheckGuards(device);
+  Finish(device);
 }
 
 void Launch::RunTogether(Device& device) {
@@ -60,7 +66,7 @@ void Launch::RunTogether(Device& device) {
   std::unique_lock lock(mutex_);
   helper_left_.wait(lock, [this] { return helpers_ == 0; });
   lock.unlock();
-  CheckGuards(device);
+  Finish(device);
 }
 
 bool Launch::AddHelpers(Device& device, GridBarrier* grid, uint64_t count) {
@@ -85,8 +91,11 @@ void Launch::Help(Device& device) {
 }
 
 void Launch::Work(Device& device, GridBarrier* grid) {
+  std::optional<BlockCheck> check;
+  abi::Launch shape = shape_;
+  if (check_) shape.checker = &check.emplace(*check_, device.is_stopped());
   // A thread's first use of a module's thread-local storage calls malloc, which must not be interrupted.
-  kernel_.module->enter(shape_, kernel_.loop);
+  kernel_.module->enter(shape, kernel_.loop);
   Device::Presence presence(device);
   abi::Triple at = {};
   BlockDealer::Hand hand;
@@ -101,6 +110,7 @@ void Launch::Work(Device& device, GridBarrier* grid) {
   if (fault) {
     fault->kernel = kernel_.id;
     fault->block = at;
+    if (check) fault->finding = check->finding();
     device.Stop(std::move(fault));
   }
   // After the fault, which the other blocks would otherwise take for a deadlock.
@@ -120,6 +130,12 @@ void Launch::RunBlocks(const std::atomic<bool>& is_stopped, BlockDealer::Hand& h
     at.x = 0;
     if (++at.y == grid.y) at = {0, 0, at.z + 1};
   }
+}
+
+// The launch may outlast the device, whose pages the checker holds.
+void Launch::Finish(Device& device) {
+  check_.reset();
+  CheckGuards(device);
 }
 
 void Launch::CheckGuards(Device& device) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "host/block_dealer.h"
+#include "host/check/launch_check.h"
 #include "host/device.h"
 #include "host/grid_barrier.h"
 
@@ -27,6 +28,9 @@ class Launch : public std::enable_shared_from_this<Launch> {
   Launch(Kernel kernel, abi::Triple grid, abi::Triple block, std::string_view arguments,
          std::vector<Guard> guards);
 
+  // For a module that was compiled for checking.
+  void Check(DeviceCheck& device, CheckPlan plan);
+
   // Returns when every block has ended, or the device has stopped and no thread is left in the kernel.
   void Run(Device& device);
 
@@ -37,6 +41,7 @@ class Launch : public std::enable_shared_from_this<Launch> {
   void RunTogether(Device& device);
   void Work(Device& device, GridBarrier* grid = nullptr);
   void RunBlocks(const std::atomic<bool>& is_stopped, BlockDealer::Hand& hand, abi::Triple& at);
+  void Finish(Device& device);
   void CheckGuards(Device& device) const;
 
   const Kernel kernel_;
@@ -45,6 +50,7 @@ class Launch : public std::enable_shared_from_this<Launch> {
   abi::Launch shape_;
   const uint64_t block_count_;
   BlockDealer dealer_;
+  std::unique_ptr<LaunchCheck> check_;
 
   std::mutex mutex_;
   std::condition_variable helper_left_;

@@ -34,6 +34,8 @@ enum Ending { kReturned, kFailed, kSignalled, kInterrupted };
 pthread_key_t worker_key;
 struct sigaction earlier_handlers[NSIG];
 
+}  // namespace
+
 struct Worker {
   Worker();
   ~Worker();
@@ -52,6 +54,8 @@ struct Worker {
   // A handler needs it when the kernel has run out of stack.
   std::unique_ptr<char[]> signal_stack{new char[kSignalStackBytes]};
 };
+
+namespace {
 
 Worker* ThisWorker() { return static_cast<Worker*>(pthread_getspecific(worker_key)); }
 
@@ -94,36 +98,10 @@ void InstallHandlers() {
   }
 }
 
-Worker::Worker() {
-  static std::once_flag installed;
-  std::call_once(installed, InstallHandlers);
-  stack_t stack = {};
-  stack.ss_sp = signal_stack.get();
-  stack.ss_size = kSignalStackBytes;
-  sigaltstack(&stack, nullptr);
-  pthread_setspecific(worker_key, this);
-}
-
-Worker::~Worker() {
-  pthread_setspecific(worker_key, nullptr);
-  stack_t stack = {};
-  stack.ss_flags = SS_DISABLE;
-  sigaltstack(&stack, nullptr);
-}
-
 Worker& OwnWorker() {
   thread_local Worker worker;
   return worker;
 }
-
-// Marks a stretch that takes locks, and so must not be jumped out of.
-class OutsideKernel {
- public:
-  OutsideKernel() { worker.is_in_kernel = false; }
-  ~OutsideKernel() { worker.is_in_kernel = true; }
-
-  Worker& worker = *ThisWorker();
-};
 
 void Fail(const abi::FaultSite& site) {
   Worker* worker = ThisWorker();
@@ -230,6 +208,27 @@ Ending Attempt(Worker& worker, const std::function<void()>& body) {
 }
 
 }  // namespace
+
+Worker::Worker() {
+  static std::once_flag installed;
+  std::call_once(installed, InstallHandlers);
+  stack_t stack = {};
+  stack.ss_sp = signal_stack.get();
+  stack.ss_size = kSignalStackBytes;
+  sigaltstack(&stack, nullptr);
+  pthread_setspecific(worker_key, this);
+}
+
+Worker::~Worker() {
+  pthread_setspecific(worker_key, nullptr);
+  stack_t stack = {};
+  stack.ss_flags = SS_DISABLE;
+  sigaltstack(&stack, nullptr);
+}
+
+OutsideKernel::OutsideKernel() : worker(*ThisWorker()) { worker.is_in_kernel = false; }
+
+OutsideKernel::~OutsideKernel() { worker.is_in_kernel = true; }
 
 const abi::Services& KernelServices() {
   static constexpr abi::Services services = {Fail,  Print,       Allocate,    Free,        Nanoseconds,

@@ -12,6 +12,17 @@
 
 namespace offload::host {
 
+struct Worker;
+
+// Marks a stretch inside RunKernelCode that takes locks, and so must not be jumped out of.
+class OutsideKernel {
+ public:
+  OutsideKernel();
+  ~OutsideKernel();
+
+  Worker& worker;
+};
+
 // The addon's functions, for a module that runs inside RunKernelCode.
 const abi::Services& KernelServices();
 

@@ -8,6 +8,7 @@ import type {
   HostAccess,
   HostBlock,
   HostMemoryKind,
+  MemoryObserver,
   Program,
 } from '../../base/backend.js';
 import type { DeviceInfo } from '../../base/description.js';
@@ -35,6 +36,7 @@ export interface HostSetup {
   readonly compiler: HostCompiler;
   readonly libraries: Libraries;
   readonly sharing: HostSharingCalls;
+  readonly isChecked: boolean;
 }
 
 export class HostBackend implements Backend {
@@ -43,6 +45,7 @@ export class HostBackend implements Backend {
   readonly host: HostAccess;
   readonly libraries: Libraries;
   readonly sharing: Sharing;
+  readonly memoryObserver: MemoryObserver | undefined;
   readonly textures = hostTextures(this);
   /** Each array needs a block to itself, for its guard bytes. */
   readonly packsArguments = false;
@@ -53,13 +56,14 @@ export class HostBackend implements Backend {
   readonly #compiler: HostCompiler;
   readonly #idleQueues: DriverQueue[] = [];
 
-  constructor({ calls, info, limits, host, compiler, libraries, sharing }: HostSetup) {
+  constructor({ calls, info, limits, host, compiler, libraries, sharing, isChecked }: HostSetup) {
     this.info = info;
     this.limits = limits;
     this.host = host;
     this.libraries = libraries;
-    this.#context = new Context(calls, limits.heapSize);
-    this.sharing = hostSharing(this.#context, sharing);
+    this.#context = new Context(calls, limits.heapSize, isChecked);
+    this.sharing = hostSharing(this.#context, sharing, this);
+    this.memoryObserver = this.#context.checker;
     this.#compiler = compiler;
   }
 
@@ -72,8 +76,10 @@ export class HostBackend implements Backend {
   }
 
   allocate(bytes: number): number | undefined {
-    const { calls, device } = this.#context;
-    return calls.allocate(device, bytes) || undefined;
+    const { calls, device, checker } = this.#context;
+    const memory = calls.allocate(device, bytes) || undefined;
+    if (memory) checker?.addOpen(memory, bytes);
+    return memory;
   }
 
   /** Mapping touches no page, so it needs no other thread. */
@@ -82,10 +88,12 @@ export class HostBackend implements Backend {
   }
 
   free(memory: number): void {
+    this.#context.checker?.remove(memory);
     this.#context.calls.free(this.#context.device, memory);
   }
 
   freeInBackground(memory: number): Promise<void> {
+    this.#context.checker?.remove(memory);
     return this.#context.calls.freeInBackground(this.#context.device, memory);
   }
 
@@ -95,10 +103,12 @@ export class HostBackend implements Backend {
   }
 
   async allocateHost(_: HostMemoryKind, bytes: number): Promise<HostBlock | undefined> {
-    const { calls, device } = this.#context;
+    const { calls, device, checker } = this.#context;
     const address = bytes > this.info.totalMemory ? 0 : await calls.map(bytes);
     if (address === 0) return undefined;
+    checker?.addWritten(address, bytes);
     const free = async () => {
+      checker?.remove(address);
       // Waits on a lost device end at once, while its threads may still be using the block.
       if (calls.fault(device)) await calls.whenQuiet(device);
       await calls.unmap(address, bytes);
@@ -109,7 +119,7 @@ export class HostBackend implements Backend {
   async compile(request: CompileRequest): Promise<Program> {
     const library = await this.#compiler.compile(request);
     if (asBuffer(library.bytes).includes(PRINTING_MARK)) await shareStandardOutput();
-    return loadProgram(this.#context, library, request.fileName);
+    return loadProgram(this.#context, library, request);
   }
 
   async load(): Promise<Program> {

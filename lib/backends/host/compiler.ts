@@ -18,6 +18,8 @@ import { mayDefineStructs, typeNamesIn } from '../../compile/signature/type-name
 import { resolveIncludes, type SourceTree, withRealNames } from '../../compile/source/includes.js';
 import { withoutIncludeTrace } from '../../compile/source/source-files.js';
 import { normalizeText } from '../../compile/source/text.js';
+import { withGaps } from './check/gaps.js';
+import { type ModuleMap, mapModule } from './check/module-map.js';
 import { type Dialect, dialectsFor, GENERATED, optionsFor, textToExpand, unitText } from './dialect.js';
 import { type CompiledKernel, type Contents, Entries } from './entries.js';
 import { checkWarnings, compileError, linkError, nearestError } from './errors.js';
@@ -34,13 +36,14 @@ import {
   hookOptions,
   LISTING_OPTIONS,
   linkOptions,
+  type Purpose,
   structOptions,
 } from './options.js';
 import { RESTRICTION_OPTIONS, restrictions } from './restrictions.js';
 import { readMarks } from './source-marks.js';
 import { findToolchain, runCompiler, type Toolchain } from './toolchain.js';
 import { areUnchanged, findToolkit, type Installed, installedInputs, toolkitsAmong } from './toolkit.js';
-import { builtInText, withWorkspace } from './workspace.js';
+import { builtInText, HEADER_FOLDER, withWorkspace } from './workspace.js';
 
 /** Raise this when the generated code or the metadata changes. */
 const FORMAT_VERSION = 6;
@@ -49,6 +52,8 @@ interface Metadata extends Contents {
   readonly structs: readonly StructDefinition[];
   readonly log: string;
   readonly installed: Installed | undefined;
+  /** Set if it was compiled for checking. */
+  readonly map?: ModuleMap | undefined;
 }
 
 export interface CompiledLibrary extends Metadata {
@@ -64,7 +69,7 @@ interface Job {
   readonly options: readonly string[];
   readonly instances: readonly string[];
   readonly known: KnownKernel | undefined;
-  readonly isDebug: boolean;
+  readonly purpose: Purpose;
   /** Those of the user's folders that hold the toolkit's headers. */
   readonly toolkits: readonly string[];
   readonly dialect: Dialect;
@@ -94,7 +99,7 @@ function surveyOf(known: KnownKernel): Survey {
 }
 
 /** The user's macros are part of the source, after the prelude, which they would otherwise change. */
-async function prepare(request: CompileRequest, toolchain: Toolchain): Promise<Job> {
+async function prepare(request: CompileRequest, toolchain: Toolchain, isChecked: boolean): Promise<Job> {
   const flags = readFlags(request.flags, request.fileName);
   const { options, isFused, isDebug } = translateFlags(flags, request.fileName);
   const defines = Object.entries(request.defines).map(([name, value]) => `#define ${name} ${value}`);
@@ -123,14 +128,18 @@ async function prepare(request: CompileRequest, toolchain: Toolchain): Promise<J
     toolkits: [...toolkits],
     dialect: GENERATED,
     toolkit: [],
-    isDebug,
+    purpose: { isDebug, isChecked },
   };
 }
 
-async function readObject<T>(path: string, label: string, read: (object: Buffer) => T): Promise<T> {
+async function readObject<T>(
+  path: string,
+  label: string,
+  read: (object: Buffer) => T | Promise<T>,
+): Promise<T> {
   const object = await readFile(path);
   try {
-    return read(object);
+    return await read(object);
   } catch (error) {
     if (!(error instanceof ImageFault)) throw error;
     const message = `Cannot compile ${label}: the compiler's object file is unusable, as ${error.message}. Check CXX.`;
@@ -148,16 +157,18 @@ async function allEnded<A, B>(work: readonly [Promise<A>, Promise<B>]): Promise<
 export class HostCompiler {
   readonly #calls: HostCalls;
   readonly #cache: DiskCache<Metadata>;
+  readonly #isChecked: boolean;
   readonly #inFlight = new InFlight<CompiledLibrary>();
 
-  constructor(calls: HostCalls, cacheDir: string) {
+  constructor(calls: HostCalls, cacheDir: string, isChecked = false) {
+    this.#isChecked = isChecked;
     this.#calls = calls;
     this.#cache = new DiskCache(cacheDir);
   }
 
   async compile(request: CompileRequest): Promise<CompiledLibrary> {
     checkRequest(request);
-    const job = await prepare(request, await findToolchain(this.#calls));
+    const job = await prepare(request, await findToolchain(this.#calls), this.#isChecked);
     const { tree, toolchain } = job;
     if (!tree.isComplete) return this.#build(job);
 
@@ -167,8 +178,8 @@ export class HostCompiler {
       [
         job.options,
         LISTING_OPTIONS,
-        finalOptions(toolchain, NO_NEEDS, job.isDebug),
-        linkOptions(job.isDebug),
+        finalOptions(toolchain, NO_NEEDS, job.purpose),
+        linkOptions(job.purpose),
       ],
       [tree.source, [...tree.headers], job.instances],
       Object.values(job.known ?? {}),
@@ -186,8 +197,8 @@ export class HostCompiler {
         fromCache: true,
       };
     const library = await this.#build(job);
-    const { kernels, globals, structs, log, installed, bytes } = library;
-    await this.#cache.set(key, { metadata: { kernels, globals, structs, log, installed }, bytes });
+    const { kernels, globals, structs, log, installed, map, bytes } = library;
+    await this.#cache.set(key, { metadata: { kernels, globals, structs, log, installed, map }, bytes });
     return library;
   }
 
@@ -216,7 +227,7 @@ export class HostCompiler {
         : await this.#survey(job, folder, expansion);
       const entries = new Entries(listing, declarationsIn([tree.source, ...tree.headers.values()]));
       const pass = {
-        ...{ toolchain: job.toolchain, needs: listing.needs, isDebug: job.isDebug, folder },
+        ...{ toolchain: job.toolchain, needs: listing.needs, purpose: job.purpose, folder },
         compile: (options: readonly string[]) =>
           this.#compileUnit(job, folder, 'module.cpp', entries.source, options),
         run: (options: readonly string[]) => this.#run(job, folder, [...job.options, ...options]),
@@ -230,9 +241,11 @@ export class HostCompiler {
       const bytes = await readFile(object);
       if (excludeInitializers(bytes)) await writeFile(object, bytes);
       if (initialized.length > 0) await this.#checkInitializers(job, folder, entries, initialized);
+      const { isChecked } = job.purpose;
+      if (isChecked) await writeFile(object, await readObject(object, label, withGaps));
 
       const [linked, described] = await allEnded([
-        this.#run(job, folder, [object, '-o', library, ...linkOptions(job.isDebug)]),
+        this.#run(job, folder, [object, '-o', library, ...linkOptions(job.purpose)]),
         this.#withStructs(job, folder, entries, { kernels, globals }).then(async (laidOut) => ({
           ...laidOut,
           kernels: await describe(laidOut.kernels),
@@ -248,6 +261,11 @@ export class HostCompiler {
           dialect.library === 'system'
             ? await installedInputs(job.toolkit, expansion?.files ?? [])
             : undefined,
+        map: isChecked
+          ? await readObject(library, label, (bytes) =>
+              mapModule(bytes, tree, [folder, HEADER_FOLDER, ...job.toolkit]),
+            )
+          : undefined,
         bytes: await readFile(library),
         names,
         fromCache: false,

@@ -1,20 +1,25 @@
 import type { HostCalls, HostDevice } from '../../addon/host.js';
 import type { BackendObserver } from '../../base/backend.js';
 import { disposedError, type OffloadError } from '../../base/errors.js';
-import { type FaultSource, faultError } from './faults.js';
+import { Checker } from './check/checker.js';
+import { type FaultSource, faultError, warningText } from './faults.js';
 
 /** One open's native device, and the fault that ends it. */
 export class Context {
   readonly calls: HostCalls;
   readonly device: HostDevice;
+  /** Set if kernels are checked. */
+  readonly checker: Checker | undefined;
   observer: BackendObserver | undefined;
   readonly #kernels = new Map<number, FaultSource>();
+  readonly #warnedOf = new WeakSet<FaultSource>();
   #lastKernelId = 0;
   #lost: OffloadError | undefined;
 
-  constructor(calls: HostCalls, heapBytes: number) {
+  constructor(calls: HostCalls, heapBytes: number, isChecked: boolean) {
     this.calls = calls;
-    this.device = calls.open(heapBytes);
+    this.device = calls.open(heapBytes, isChecked);
+    this.checker = isChecked ? new Checker(calls, this.device) : undefined;
     void calls.whenStopped(this.device).then(() => this.#noticeFault());
   }
 
@@ -32,7 +37,18 @@ export class Context {
   hasReached(queue: number, count: number): boolean {
     const isReached = this.calls.hasReached(this.device, queue, count);
     if (isReached === undefined) throw this.#noticeFault() ?? disposedError('The device host:0');
+    if (isReached) this.tellWarnings();
     return isReached;
+  }
+
+  /** Once for each kernel. */
+  tellWarnings(): void {
+    for (const finding of this.checker ? this.calls.takeWarnings(this.device) : []) {
+      const source = this.#kernels.get(finding.kernel);
+      if (!source || this.#warnedOf.has(source)) continue;
+      this.#warnedOf.add(source);
+      process.emitWarning(warningText(finding, source), { code: 'GPU_OFFLOAD_LOCKSTEP' });
+    }
   }
 
   #noticeFault(): OffloadError | undefined {

@@ -1,12 +1,17 @@
 import { FAULT_KINDS, type HostFault } from '../../addon/host.js';
+import type { HostFinding } from '../../addon/host-check.js';
 import { OffloadError } from '../../base/errors.js';
 import type { KernelLayout } from '../../base/signature.js';
 import { pathText, pointersIn } from '../../base/value-layout.js';
 import { type SourceTree, withRealNames } from '../../compile/source/includes.js';
+import type { MappedModule } from './check/checker.js';
+import { describeFinding } from './check/reports.js';
 
 export interface FaultSource {
   readonly layout: KernelLayout;
   readonly names: Pick<SourceTree, 'realNames'>;
+  /** Set if it is checked. */
+  readonly module: MappedModule | undefined;
 }
 
 /** Nothing is ever mapped below this address. */
@@ -46,6 +51,19 @@ function describeCause(
   }[FAULT_KINDS[kind] ?? 'trap'];
 }
 
+function findingText(finding: HostFinding, { layout, names, module }: FaultSource): string {
+  const realName = (file: string) => withRealNames(file, names);
+  return describeFinding(finding, {
+    module: module as MappedModule,
+    pointerNames: pointerNames(layout),
+    realName,
+  });
+}
+
+export function warningText(finding: HostFinding, source: FaultSource): string {
+  return `The kernel ${source.layout.name} ${findingText(finding, source)}.`;
+}
+
 export function faultError(fault: HostFault, source: FaultSource | undefined): OffloadError {
   const { file, line, block, thread } = fault;
   const place = [
@@ -55,8 +73,12 @@ export function faultError(fault: HostFault, source: FaultSource | undefined): O
   ].filter(Boolean);
   const subject = source ? `the kernel ${source.layout.name}` : 'it';
   const where = place.length > 0 ? `, in ${place.join(', ')}` : '';
+  const cause =
+    fault.finding && source
+      ? findingText(fault.finding, source)
+      : describeCause(fault, source?.layout) + where;
   return new OffloadError(
     'DEVICE_LOST',
-    `host:0 is lost: ${subject} ${describeCause(fault, source?.layout)}${where}. Open the device again to go on.`,
+    `host:0 is lost: ${subject} ${cause}. Open the device again to go on.`,
   );
 }

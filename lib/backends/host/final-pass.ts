@@ -4,9 +4,10 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ProgramOutcome } from '../../addon/host.js';
+import { withAlignmentChecks } from './check/alignment.js';
 import { withLoopTurns } from './lockstep.js';
 import type { Needs } from './needs.js';
-import { finalOptions } from './options.js';
+import { finalOptions, LINE_TABLE_OPTION, type Purpose } from './options.js';
 import { gccSaturationOptions, withSaturatingAssembly, withSaturatingIr } from './saturation.js';
 import { GCC_SHIFT_OPTIONS, withClampedShifts, withClampedShiftsInIr } from './shifts.js';
 import type { Toolchain } from './toolchain.js';
@@ -14,7 +15,7 @@ import type { Toolchain } from './toolchain.js';
 export interface FinalPass {
   readonly toolchain: Toolchain;
   readonly needs: Needs;
-  readonly isDebug: boolean;
+  readonly purpose: Purpose;
   readonly folder: string;
   /** Compiles the source, with its entry points. */
   compile(options: readonly string[]): Promise<ProgramOutcome>;
@@ -42,21 +43,22 @@ const KEEPING_TESTS_NEAR = [
   .concat('-freorder-blocks-algorithm=simple');
 
 /** Clang hands over its IR before any optimisation, and then goes on from there. */
-async function compileSaturatingIr(pass: FinalPass, options: readonly string[], output: readonly string[]) {
+async function compileAmendedIr(pass: FinalPass, options: readonly string[], output: readonly string[]) {
   const path = join(pass.folder, 'module.ll');
   const irOptions = ['-S', '-emit-llvm', '-Xclang', '-disable-llvm-passes'];
   const outcome = await pass.compile([...options, ...irOptions, '-o', path]);
   if (outcome.status !== 0) return outcome;
-  await writeFile(path, withClampedShiftsInIr(withSaturatingIr(await readOutput(path))), 'latin1');
+  const amended = withClampedShiftsInIr(withSaturatingIr(await readOutput(path)));
+  await writeFile(path, pass.purpose.isChecked ? withAlignmentChecks(amended) : amended, 'latin1');
   return pass.run([...options, path, ...output]);
 }
 
 export async function runFinalPass(pass: FinalPass, object: string): Promise<ProgramOutcome> {
-  const { toolchain, needs, isDebug } = pass;
-  const options = finalOptions(toolchain, needs, isDebug);
+  const { toolchain, needs, purpose } = pass;
+  const options = finalOptions(toolchain, needs, purpose);
   const compile = (output: readonly string[]) =>
-    toolchain.isClang && (needs.saturation || needs.shifts)
-      ? compileSaturatingIr(pass, options, output)
+    toolchain.isClang && (needs.saturation || needs.shifts || purpose.isChecked)
+      ? compileAmendedIr(pass, options, output)
       : pass.compile([...options, ...output]);
   // AArch64's own conversions saturate.
   const amendsCasts = needs.saturation && !toolchain.isClang && process.arch === 'x64';
@@ -81,6 +83,6 @@ export async function runFinalPass(pass: FinalPass, object: string): Promise<Pro
       saturating && testsShifts && process.arch === 'x64' ? withClampedShifts(saturating) : saturating;
     if (assembly === undefined) continue;
     await writeFile(path, assembly, 'latin1');
-    return pass.run(['-w', '-c', path, '-o', object]);
+    return pass.run(['-w', ...(purpose.isChecked ? [LINE_TABLE_OPTION] : []), '-c', path, '-o', object]);
   }
 }

@@ -1,6 +1,13 @@
 import type { BackendKernel, Triple } from '../../base/backend.js';
 import type { KernelAttributes } from '../../base/description.js';
-import { CONTEXT, KERNEL, type LaunchPacket, pointerOffsets, QUEUE } from '../../base/launch-packet.js';
+import {
+  CONTEXT,
+  KERNEL,
+  type LaunchPacket,
+  pointerOffsets,
+  QUEUE,
+  SHARED_BYTES,
+} from '../../base/launch-packet.js';
 import { writeInt64 } from '../../base/scalar.js';
 import type { KernelLayout } from '../../base/signature.js';
 import type { Context } from './context.js';
@@ -17,6 +24,7 @@ export interface KernelPlace {
   readonly module: number;
   readonly index: number;
   readonly names: FaultSource['names'];
+  readonly mapped: FaultSource['module'];
 }
 
 export class HostKernel implements BackendKernel {
@@ -42,7 +50,7 @@ export class HostKernel implements BackendKernel {
       maxDynamicSharedBytes: Math.max(0, LIMITS.maxSharedBytes - staticSharedBytes),
       localBytes: 0,
     });
-    this.id = context.addKernel({ layout, names: place.names });
+    this.id = context.addKernel({ layout, names: place.names, module: place.mapped });
     this.#context = context;
     this.#place = place;
     this.#pointerOffsets = pointerOffsets(layout.parameters);
@@ -61,6 +69,8 @@ export class HostKernel implements BackendKernel {
     header[CONTEXT] = this.#place.module;
     header[KERNEL] = this.#place.index;
     header[QUEUE] = this.id;
+    const { mapped } = this.#place;
+    const plan = mapped && this.#context.checker?.plan(mapped, pointers, header[SHARED_BYTES] as number);
     const guards = this.#guards;
     let count = 0;
     for (let index = 0; index < pointers.length; index++) {
@@ -81,6 +91,7 @@ export class HostKernel implements BackendKernel {
       guards,
       count,
       this.layout.syncsGrid === true,
+      plan,
     );
   }
 }

@@ -99,7 +99,10 @@ export function lapackSolver(library: VendorLibrary): Library<SolverRequest> {
     prepare: () => (library.path ? undefined : library.open()),
     send(queue, memory) {
       const args = argumentsOf(request, operandsOf(request, memory));
-      (queue as HostQueue).callLibrary(library.callOf(`${routineName(request)}_`, args, request.count));
+      (queue as HostQueue).callLibrary(
+        library.callOf(`${routineName(request)}_`, args, request.count),
+        memory,
+      );
       return true;
     },
   });

@@ -14,16 +14,17 @@ const RELA_SIZE = 24;
 const RELA_SYMBOL_OFFSET = 12;
 const SHF_WRITE = 1;
 const SHF_GNU_RETAIN = 0x200000;
-const STT_OBJECT = 1;
+export const STT_OBJECT = 1;
 const STT_FUNC = 2;
 const STT_SECTION = 3;
-const STT_TLS = 6;
+export const STT_TLS = 6;
 
 const INSTANCE_SECTION = '.gpu_offload.instance.';
 /** How errors in the `kernels` option are attributed. */
 export const INSTANCE_FILE = 'the kernels option';
 
-const OWN_SYMBOL = /__gpu_offload|^_TLS_MODULE_BASE_$|^_ZL\d+(?:threadIdx|blockIdx|blockDim|gridDim)$/;
+export const OWN_SYMBOL =
+  /__gpu_offload|^_TLS_MODULE_BASE_$|^_ZL\d+(?:threadIdx|blockIdx|blockDim|gridDim)(?:$|\.)/;
 /** The constructors that -fsanitize=thread adds, which are in no dump. */
 const SANITIZER_START = /^(?:_sub_I_00099_|tsan\.module_ctor)/;
 /** Statics of functions, guards, virtual tables, members of templates, and the compiler's own labels. */
@@ -146,7 +147,7 @@ function definedAmong({ symbols }: Elf, targets: Iterable<ElfSymbol>): ElfSymbol
   return symbols.filter(({ section, type }) => section && sections.has(section) && type !== STT_SECTION);
 }
 
-function isWritable(section: ElfSection | undefined): boolean {
+export function isWritable(section: ElfSection | undefined): boolean {
   return (
     section !== undefined && (section.flags & SHF_WRITE) !== 0 && !section.name.startsWith('.data.rel.ro')
   );

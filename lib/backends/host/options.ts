@@ -26,8 +26,12 @@ export const COMMON_OPTIONS = [
 export const LISTING_OPTIONS = ['-O0', '-D__GPU_OFFLOAD_LISTING__'];
 
 /** Has each access call a function of `runtime/hooks.h`. Volatile ones have functions of their own. */
-export function hookOptions({ isClang }: Toolchain): string[] {
-  const llvm = ['distinguish-volatile=1', 'instrument-func-entry-exit=0', 'instrument-atomics=0'];
+export function hookOptions({ isClang }: Toolchain, hasAtomics = false): string[] {
+  const llvm = [
+    'distinguish-volatile=1',
+    'instrument-func-entry-exit=0',
+    `instrument-atomics=${Number(hasAtomics)}`,
+  ];
   // Clang would leave out a read that a write to the same place follows.
   if (isClang)
     return [
@@ -47,19 +51,72 @@ export function structOptions({ isClang }: Toolchain): string[] {
 function lockstepOptions(toolchain: Toolchain): string[] {
   return [
     ...['-O0', '-fno-omit-frame-pointer', '-D__GPU_OFFLOAD_LOCKSTEP__'],
-    ...hookOptions(toolchain),
     `-fsanitize-coverage=trace-pc${toolchain.isClang ? ',bb,no-prune' : ''}`,
   ];
 }
 
+/** What a build is for, besides running. */
+export interface Purpose {
+  readonly isDebug: boolean;
+  readonly isChecked: boolean;
+}
+
+/** The only version of which line tables are read. The assembler needs telling too. */
+export const LINE_TABLE_OPTION = '-gdwarf-4';
+
+/** Reports need each access to keep its own line and its callers, and none to be made that the source does not make. */
+function checkOptions({ isClang }: Toolchain, isDebug: boolean): string[] {
+  const checks = isClang ? 'alignment,array-bounds' : 'alignment,bounds,object-size';
+  const gcc = [
+    'crossjumping',
+    'tree-tail-merge',
+    'ipa-icf',
+    'tree-loop-im',
+    'hoist-adjacent-loads',
+    'code-hoisting',
+    'tree-cselim',
+    'tree-sink',
+    'thread-jumps',
+    'reorder-blocks',
+    'reorder-blocks-and-partition',
+  ];
+  const clang = [
+    'enable-tail-merge=0',
+    'tail-dup-placement=0',
+    'jump-threading-threshold=0',
+    'simplifycfg-hoist-common=0',
+    'simplifycfg-sink-common=0',
+  ];
+  return [
+    ...[
+      '-D__GPU_OFFLOAD_CHECKED__',
+      `-fsanitize=${checks}`,
+      `-fsanitize-recover=${checks}`,
+      '-fdata-sections',
+    ],
+    ...[
+      '-fno-omit-frame-pointer',
+      '-fno-optimize-sibling-calls',
+      '-fno-builtin-memcpy',
+      '-fno-builtin-memset',
+    ],
+    ...[LINE_TABLE_OPTION, ...(isDebug ? [] : ['-g1'])],
+    ...(isClang
+      ? ['-fdebug-compilation-dir=/', ...clang.flatMap((option) => ['-mllvm', `-${option}`])]
+      : gcc.map((name) => `-fno-${name}`)),
+  ];
+}
+
 /** The first pass has already given the warnings. */
-export function finalOptions(toolchain: Toolchain, needs: Needs, isDebug: boolean): string[] {
+export function finalOptions(toolchain: Toolchain, needs: Needs, { isDebug, isChecked }: Purpose): string[] {
   return [
     ...['-w', '-fsanitize=integer-divide-by-zero', '-fno-sanitize-recover=all'],
     // On a GPU, a function that lacks its `return` still returns. GCC 13 makes that a fault instead.
     toolchain.isClang ? '-fno-strict-return' : '-fsanitize=unreachable',
-    ...(isDebug ? ['-O0', '-g', '-fno-omit-frame-pointer'] : ['-O3']),
-    ...(needs.alignment
+    ...(isDebug ? ['-O0', '-g', '-fno-omit-frame-pointer'] : [isChecked ? '-O2' : '-O3']),
+    ...(isChecked ? checkOptions(toolchain, isDebug) : []),
+    ...(isChecked || needs.lockstep ? hookOptions(toolchain, isChecked) : []),
+    ...(needs.alignment && !isChecked
       ? ['-fsanitize=alignment', '-fno-sanitize-recover=alignment', '-D__GPU_OFFLOAD_ALIGNED__']
       : []),
     ...(needs.lockstep ? lockstepOptions(toolchain) : []),
@@ -67,11 +124,12 @@ export function finalOptions(toolchain: Toolchain, needs: Needs, isDebug: boolea
 }
 
 /** With -Bsymbolic a module uses its own `operator new`, not Node's. It keeps only what its one export can reach. */
-export function linkOptions(isDebug: boolean): string[] {
+export function linkOptions({ isDebug, isChecked }: Purpose): string[] {
   const libraries = ['-lm', '-lc', '-lgcc'];
   return [
     '-shared',
-    ...(isDebug ? [] : ['-s']),
+    ...(isChecked ? ['-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset'] : []),
+    ...(isDebug || isChecked ? [] : ['-s']),
     '-nodefaultlibs',
     '-Wl,-z,defs,-Bsymbolic,--gc-sections',
     '-Xlinker',

@@ -48,7 +48,7 @@ export class HostPlatform implements Platform {
 
   async open(
     index: number,
-    { stackSize = 0, heapSize = DEFAULT_HEAP_BYTES, cacheDir }: BackendOptions,
+    { stackSize = 0, heapSize = DEFAULT_HEAP_BYTES, check = false, cacheDir }: BackendOptions,
   ): Promise<Backend> {
     if (index !== 0)
       throw new OffloadError('NO_DEVICE', `There is no host:${index}; this machine has only host:0`);
@@ -60,7 +60,8 @@ export class HostPlatform implements Platform {
       info: await this.#describe(),
       limits: { ...LIMITS, heapSize },
       host: hostAccess(this.#addon.support),
-      compiler: new HostCompiler(this.#addon.host, cacheDir),
+      compiler: new HostCompiler(this.#addon.host, cacheDir, check),
+      isChecked: check,
       libraries: { solver: lapackSolver(await findLapack(this.#addon.vendorLibraries)) },
     });
   }

@@ -1,5 +1,6 @@
 import type { Program, Span } from '../../base/backend.js';
 import { OffloadError } from '../../base/errors.js';
+import type { CompileRequest } from '../../base/signature.js';
 import type { CompiledLibrary } from './compiler.js';
 import type { Context } from './context.js';
 import { HostKernel } from './kernel.js';
@@ -10,15 +11,17 @@ const FULL_ALIGNMENT = 256;
 export async function loadProgram(
   context: Context,
   library: CompiledLibrary,
-  label: string,
+  { fileName: label, known }: CompileRequest,
 ): Promise<Program> {
   const { calls, device } = context;
   const { globals, structs, log, fromCache, names } = library;
   const module = await calls.load(device, library.bytes).catch((cause: Error) => {
     throw new OffloadError('INVALID_IMAGE', `Cannot load ${label}: ${cause.message}`, { log, cause });
   });
+  const mapped = library.map && { address: module, map: library.map, readsPadding: known !== undefined };
+  if (mapped) context.checker?.addModule(mapped);
   const kernels = library.kernels.map(
-    (kernel, index) => new HostKernel(context, kernel, { module, index, names }),
+    (kernel, index) => new HostKernel(context, kernel, { module, index, names, mapped }),
   );
   return {
     kernels,
@@ -35,6 +38,8 @@ export async function loadProgram(
       return { memory: address - offset, offset, byteLength: global.size };
     },
     unload() {
+      context.tellWarnings();
+      if (mapped) context.checker?.removeModule(mapped);
       for (const { id } of kernels) context.removeKernel(id);
       return calls.unload(device, module);
     },

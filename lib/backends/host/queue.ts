@@ -4,8 +4,6 @@ import type { LaunchPacket } from '../../base/launch-packet.js';
 import type { Context } from './context.js';
 import type { HostKernel } from './kernel.js';
 
-const addressOf = (span: Span) => span.memory + span.offset;
-
 class HostEvent implements DriverEvent {
   readonly queue: number;
   readonly count: number;
@@ -28,6 +26,7 @@ class HostEvent implements DriverEvent {
     await calls.whenReached(device, this.queue, this.count);
     // A fault also ends the native wait. `isDone` then throws the device's error.
     if (calls.fault(device)) this.isDone();
+    else this.#context.tellWarnings();
   }
 
   millisecondsSince(start: DriverEvent): number {
@@ -59,15 +58,15 @@ export class HostQueue implements DriverQueue {
   }
 
   upload(target: Span, address: number): void {
-    this.#copy(addressOf(target), address, target.byteLength);
+    this.#copy(this.#addressOf(target), address, target.byteLength);
   }
 
   download(source: Span, address: number): void {
-    this.#copy(address, addressOf(source), source.byteLength);
+    this.#copy(address, this.#addressOf(source), source.byteLength);
   }
 
   copy(target: Span, source: Span): void {
-    this.#copy(addressOf(target), addressOf(source), source.byteLength);
+    this.#copy(this.#addressOf(target), this.#addressOf(source), source.byteLength);
   }
 
   fill(target: Span, pattern: DataView): void {
@@ -77,15 +76,18 @@ export class HostQueue implements DriverQueue {
         (sum, byte) => sum + pattern.getUint8((start + byte) % pattern.byteLength) * 256 ** byte,
         0,
       );
-    calls.fill(device, this.#index, addressOf(target), target.byteLength, word(0), word(4));
+    calls.fill(device, this.#index, this.#addressOf(target), target.byteLength, word(0), word(4));
   }
 
   launch(kernel: BackendKernel, packet: LaunchPacket): void {
     (kernel as HostKernel).launch(this.#index, packet);
   }
 
-  callLibrary(call: ForeignCall): void {
-    this.#context.calls.callLibrary(this.#context.device, this.#index, call);
+  callLibrary(call: ForeignCall, memory: readonly Span[]): void {
+    const { calls, device, checker } = this.#context;
+    for (const span of checker ? memory : [])
+      calls.markWritten(device, this.#index, this.#addressOf(span), span.byteLength);
+    calls.callLibrary(device, this.#index, call);
   }
 
   recordEvent(timed: boolean): DriverEvent {
@@ -103,6 +105,11 @@ export class HostQueue implements DriverQueue {
 
   release(): void {
     this.#idleQueues.push(this);
+  }
+
+  #addressOf(span: Span): number {
+    this.#context.checker?.use(span);
+    return span.memory + span.offset;
   }
 
   #copy(target: number, source: number, bytes: number): void {

@@ -1,4 +1,5 @@
 import type { HostSharingCalls } from '../../addon/sharing.js';
+import type { DeviceMemory } from '../../base/backend.js';
 import type { Sharing } from '../../base/sharing.js';
 import { exchangeOf, sharingError } from '../exchange.js';
 import type { Context } from './context.js';
@@ -7,14 +8,21 @@ import type { Context } from './context.js';
 const GRANULARITY = 64 * 1024;
 
 /** Creating and mapping touch no page, so they need no other thread. */
-export function hostSharing({ calls, device }: Context, sharing: HostSharingCalls): Sharing {
+export function hostSharing(
+  { calls, device, checker }: Context,
+  sharing: HostSharingCalls,
+  backend: DeviceMemory,
+): Sharing {
   const create = (bytes: number) => {
     const descriptor = sharing.createHostMemory(bytes);
     if (descriptor < 0) throw sharingError(-descriptor);
     return descriptor;
   };
-  const map = (descriptor: number, bytes: number, isWritable: boolean) =>
-    calls.mapShared(device, descriptor, bytes, isWritable) || undefined;
+  const map = (descriptor: number, bytes: number, isWritable: boolean) => {
+    const memory = calls.mapShared(device, descriptor, bytes, isWritable) || undefined;
+    if (memory) checker?.addShared(memory, bytes);
+    return memory;
+  };
   return {
     device: 'host',
     exchange: exchangeOf(sharing),
@@ -25,11 +33,11 @@ export function hostSharing({ calls, device }: Context, sharing: HostSharingCall
     mapInBackground: async (...args) => map(...args),
     release(descriptor, memory) {
       sharing.close(descriptor);
-      calls.free(device, memory);
+      backend.free(memory);
     },
     async releaseInBackground(descriptor, memory) {
       await sharing.closeInBackground(descriptor);
-      await calls.freeInBackground(device, memory);
+      await backend.freeInBackground(memory);
     },
   };
 }

@@ -281,15 +281,18 @@ class DwarfReader {
   }
 }
 
-/** The functions that have code, by symbol. Throws an `ImageFault`, as their entries can later. */
-export async function readFunctions(
-  { contents, symbols }: DebugSections,
-  pace: Pace,
-): Promise<Map<string, Entry>> {
+/** Each comes before its children. Throws an `ImageFault`, as they can later. */
+export async function readEntries({ contents }: DebugSections, pace: Pace): Promise<Entry[]> {
   const reader = new DwarfReader(contents, pace);
   await reader.read();
+  return [...reader.entries.values()];
+}
+
+/** The functions that have code, by symbol. */
+export async function readFunctions(sections: DebugSections, pace: Pace): Promise<Map<string, Entry>> {
+  const { symbols } = sections;
   const functions = new Map<string, Entry>();
-  for (const entry of reader.entries.values()) {
+  for (const entry of await readEntries(sections, pace)) {
     if (entry.tag !== Tag.function || entry.number(Attribute.declaration)) continue;
     const symbol = entry.linkageName ?? symbols?.get(entry.number(Attribute.lowPc) ?? -1) ?? entry.name;
     if (symbol !== undefined && !functions.has(symbol)) functions.set(symbol, entry);

@@ -112,7 +112,9 @@ export class PooledAllocation extends Allocation {
   }
 
   protected override free(): void {
-    if (this.#block) this.#pool.release(this.#block, this.history);
+    if (!this.#block) return;
+    this.#pool.onFreed?.(this);
+    this.#pool.release(this.#block, this.history);
   }
 }
 

@@ -3,6 +3,7 @@ import { formatBytes } from '../../base/check.js';
 import { finishAll, ignore } from '../../base/cleanup.js';
 import { OffloadError } from '../../base/errors.js';
 import { sizeClass, smallestBlock } from '../../base/size-class.js';
+import type { SpanOwner } from '../../base/span.js';
 import {
   type Block,
   BlockCache,
@@ -34,6 +35,7 @@ export class MemoryPool<F extends Fence> {
   onRelease: (block: Block<F>) => void = ignore;
   /** For a released block with its own memory. `free` is to be called once its fence is passed. */
   onRetire: (free: () => Promise<void>, fence: F | undefined) => void = ignore;
+  onFreed: ((owner: SpanOwner) => void) | undefined;
   onUsage: ((inUse: number) => void) | undefined;
   readonly capacity: number;
   readonly collector: Collector;

@@ -7,8 +7,8 @@
 namespace cooperative_groups {
 
 template <class __Group>
-void sync(const __Group& __group) {
-  __group.sync();
+void sync(const __Group& __group, __site __at = {}) {
+  __group.sync(__at);
 }
 template <class __Group>
 auto thread_rank(const __Group& __group) {

@@ -32,7 +32,12 @@
 #define __host__
 #define __managed__
 #define __grid_constant__
+// The optimiser would take a shared variable that is never written for zeros.
+#ifdef __GPU_OFFLOAD_CHECKED__
+#define __shared__ __attribute__((used)) thread_local
+#else
 #define __shared__ thread_local
+#endif
 #define __forceinline__ inline
 #define __noinline__ __attribute__((noinline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
@@ -62,6 +67,7 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 #include "builtins/sync.h"
 #include "builtins/system.h"
 #include "builtins/textures.h"
+#include "runtime/check_hooks.h"
 #include "runtime/entry.h"
 #include "runtime/hooks.h"
 #include "runtime/undefined.h"

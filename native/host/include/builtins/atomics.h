@@ -6,12 +6,20 @@
 
 namespace __gpu_offload {
 
+// CUDA's atomics publish nothing, and the checker would take one that releases for a fence.
+#ifdef __GPU_OFFLOAD_CHECKED__
+constexpr int kAtomicOrder = __ATOMIC_ACQUIRE;
+#else
+constexpr int kAtomicOrder = __ATOMIC_ACQ_REL;
+#endif
+
 template <class T, class Change>
-T Update(T* address, Change change) {
+__GPU_OFFLOAD_ACCESSOR inline T Update(T* address, Change change, Access access = Access::kAtomicUpdate) {
+  NoticeAtomic(address, sizeof(T), access);
   T old, changed;
   __atomic_load(address, &old, __ATOMIC_RELAXED);
   do changed = change(old);
-  while (!__atomic_compare_exchange(address, &old, &changed, true, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
+  while (!__atomic_compare_exchange(address, &old, &changed, true, kAtomicOrder, __ATOMIC_RELAXED));
   return old;
 }
 
@@ -42,26 +50,35 @@ struct Same {
 }  // namespace __gpu_offload
 
 // Overloads, not templates, so that a type that CUDA refuses is refused here too.
-#define __GPU_OFFLOAD_ATOMIC(name, T, result)                                                   \
-  inline T name(T* address, T value) { return __gpu_offload::Polled(address, result); }         \
-  inline T name##_block(T* address, T value) { return __gpu_offload::Polled(address, result); } \
-  inline T name##_system(T* address, T value) { return __gpu_offload::Polled(address, result); }
-#define __GPU_OFFLOAD_FETCH(name, T, builtin) \
-  __GPU_OFFLOAD_ATOMIC(name, T, builtin(address, value, __ATOMIC_ACQ_REL))
-#define __GPU_OFFLOAD_UPDATE(name, T, changed) \
-  __GPU_OFFLOAD_ATOMIC(name, T,                \
-                       __gpu_offload::Update(address, [=]([[maybe_unused]] T old) -> T { return changed; }))
-#define __GPU_OFFLOAD_CAS(name, T)                                                                     \
-  inline T name(T* address, T expected, T value) {                                                     \
-    __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE); \
-    return __gpu_offload::Polled(address, expected);                                                   \
+#define __GPU_OFFLOAD_ATOMIC(name, T, result)                          \
+  __GPU_OFFLOAD_ACCESSOR inline T name(T* address, T value) {          \
+    return __gpu_offload::Polled(address, result);                     \
+  }                                                                    \
+  __GPU_OFFLOAD_ACCESSOR inline T name##_block(T* address, T value) {  \
+    return __gpu_offload::Polled(address, result);                     \
+  }                                                                    \
+  __GPU_OFFLOAD_ACCESSOR inline T name##_system(T* address, T value) { \
+    return __gpu_offload::Polled(address, result);                     \
   }
-#define __GPU_OFFLOAD_WORD_ATOMICS(T)                           \
-  __GPU_OFFLOAD_FETCH(atomicAnd, T, __atomic_fetch_and)         \
-  __GPU_OFFLOAD_FETCH(atomicOr, T, __atomic_fetch_or)           \
-  __GPU_OFFLOAD_FETCH(atomicXor, T, __atomic_fetch_xor)         \
-  __GPU_OFFLOAD_UPDATE(atomicMin, T, value < old ? value : old) \
-  __GPU_OFFLOAD_UPDATE(atomicMax, T, value > old ? value : old)
+#define __GPU_OFFLOAD_FETCH(name, T, builtin) \
+  __GPU_OFFLOAD_ATOMIC(name, T, builtin(address, value, __gpu_offload::kAtomicOrder))
+#define __GPU_OFFLOAD_UPDATE(name, T, access, changed) \
+  __GPU_OFFLOAD_ATOMIC(                                \
+      name, T,                                         \
+      __gpu_offload::Update(                           \
+          address, [=]([[maybe_unused]] T old) -> T { return changed; }, __gpu_offload::Access::access))
+#define __GPU_OFFLOAD_CAS(name, T)                                                             \
+  __GPU_OFFLOAD_ACCESSOR inline T name(T* address, T expected, T value) {                      \
+    __atomic_compare_exchange_n(address, &expected, value, false, __gpu_offload::kAtomicOrder, \
+                                __ATOMIC_ACQUIRE);                                             \
+    return __gpu_offload::Polled(address, expected);                                           \
+  }
+#define __GPU_OFFLOAD_WORD_ATOMICS(T)                                          \
+  __GPU_OFFLOAD_FETCH(atomicAnd, T, __atomic_fetch_and)                        \
+  __GPU_OFFLOAD_FETCH(atomicOr, T, __atomic_fetch_or)                          \
+  __GPU_OFFLOAD_FETCH(atomicXor, T, __atomic_fetch_xor)                        \
+  __GPU_OFFLOAD_UPDATE(atomicMin, T, kAtomicUpdate, value < old ? value : old) \
+  __GPU_OFFLOAD_UPDATE(atomicMax, T, kAtomicUpdate, value > old ? value : old)
 #define __GPU_OFFLOAD_COUNTER_ATOMICS(T)                  \
   __GPU_OFFLOAD_WORD_ATOMICS(T)                           \
   __GPU_OFFLOAD_FETCH(atomicAdd, T, __atomic_fetch_add)   \
@@ -77,27 +94,27 @@ __GPU_OFFLOAD_WORD_ATOMICS(long long)
 __GPU_OFFLOAD_CAS(atomicCAS, unsigned short)
 __GPU_OFFLOAD_FETCH(atomicSub, int, __atomic_fetch_sub)
 __GPU_OFFLOAD_FETCH(atomicSub, unsigned, __atomic_fetch_sub)
-__GPU_OFFLOAD_UPDATE(atomicInc, unsigned, old >= value ? 0 : old + 1)
-__GPU_OFFLOAD_UPDATE(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
-__GPU_OFFLOAD_UPDATE(atomicAdd, float, __gpu_offload::AtomicSum(address, old, value))
-__GPU_OFFLOAD_UPDATE(atomicAdd, double, old + value)
-__GPU_OFFLOAD_UPDATE(atomicExch, float, value)
+__GPU_OFFLOAD_UPDATE(atomicInc, unsigned, kAtomicAdd, old >= value ? 0 : old + 1)
+__GPU_OFFLOAD_UPDATE(atomicDec, unsigned, kAtomicAdd, old == 0 || old > value ? value : old - 1)
+__GPU_OFFLOAD_UPDATE(atomicAdd, float, kAtomicAdd, __gpu_offload::AtomicSum(address, old, value))
+__GPU_OFFLOAD_UPDATE(atomicAdd, double, kAtomicAdd, old + value)
+__GPU_OFFLOAD_UPDATE(atomicExch, float, kAtomicStore, value)
 
 #define __GPU_OFFLOAD_LOAD(name)                                                                      \
   template <class T>                                                                                  \
-  T name(const T* address) {                                                                          \
+  __GPU_OFFLOAD_ACCESSOR inline T name(const T* address) {                                            \
     static_assert(__gpu_offload::kIsLoadable<T>, #name " takes only numbers, and vectors of 2 or 4"); \
     return *address;                                                                                  \
   }
-#define __GPU_OFFLOAD_FRESH_LOAD(name)               \
-  template <class T>                                 \
-  T name(const T* address) {                         \
-    return __gpu_offload::Polled(address, *address); \
+#define __GPU_OFFLOAD_FRESH_LOAD(name)                     \
+  template <class T>                                       \
+  __GPU_OFFLOAD_ACCESSOR inline T name(const T* address) { \
+    return __gpu_offload::Polled(address, *address);       \
   }
-#define __GPU_OFFLOAD_STORE(name)                                      \
-  template <class T>                                                   \
-  void name(T* address, typename __gpu_offload::Same<T>::Type value) { \
-    *address = value;                                                  \
+#define __GPU_OFFLOAD_STORE(name)                                                                    \
+  template <class T>                                                                                 \
+  __GPU_OFFLOAD_ACCESSOR inline void name(T* address, typename __gpu_offload::Same<T>::Type value) { \
+    *address = value;                                                                                \
   }
 
 __GPU_OFFLOAD_LOAD(__ldg)

@@ -210,10 +210,11 @@
   __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, ceil, ceilf(__x))                                        \
   __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, trunc, truncf(__x))                                      \
   __GPU_OFFLOAD_NARROW_FUNCTION(H, H2, rint, rintf(__x))                                        \
-  inline H atomicAdd(H* __address, H __a) {                                                     \
+  __GPU_OFFLOAD_ACCESSOR inline H atomicAdd(H* __address, H __a) {                              \
     return H##_raw{__gpu_offload::Update(                                                       \
-        &__address->__x, [=](unsigned short __old) { return (H(H##_raw{__old}) + __a).__x; })}; \
+        &__address->__x, [=](unsigned short __old) { return (H(H##_raw{__old}) + __a).__x; },   \
+        __gpu_offload::Access::kAtomicAdd)};                                                    \
   }                                                                                             \
-  inline H2 atomicAdd(H2* __address, H2 __a) {                                                  \
+  __GPU_OFFLOAD_ACCESSOR inline H2 atomicAdd(H2* __address, H2 __a) {                           \
     return {atomicAdd(&__address->x, __a.x), atomicAdd(&__address->y, __a.y)};                  \
   }

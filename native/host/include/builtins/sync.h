@@ -3,10 +3,20 @@
 
 #include "../runtime/turns.h"
 
-[[gnu::always_inline]] inline void __syncthreads() { __gpu_offload::WaitForBlock(); }
-inline int __syncthreads_count(int vote) { return __gpu_offload::VoteInBlock(vote).votes; }
-inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
-inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
+[[gnu::always_inline]] inline void __syncthreads(__gpu_offload::Site site = {}) {
+  NoticeBarrier(site);
+  __gpu_offload::WaitForBlock();
+}
+inline int __syncthreads_count(int vote, __gpu_offload::Site site = {}) {
+  NoticeBarrier(site);
+  return __gpu_offload::VoteInBlock(vote).votes;
+}
+inline int __syncthreads_or(int vote, __gpu_offload::Site site = {}) {
+  return __syncthreads_count(vote, site) != 0;
+}
+inline int __syncthreads_and(int vote, __gpu_offload::Site site = {}) {
+  return __syncthreads_count(!vote, site) == 0;
+}
 
 // A fence makes the compiler read memory again, so a loop with one may be a wait.
 inline void __threadfence_block() {
@@ -65,7 +75,10 @@ T ReduceLanes(unsigned mask, T value, Site site, Combine combine) {
 
 }  // namespace __gpu_offload
 
-inline void __syncwarp(unsigned mask = ~0u, __gpu_offload::Site site = {}) { ExchangeInWarp(mask, 0, site); }
+inline void __syncwarp(unsigned mask = ~0u, __gpu_offload::Site site = {}) {
+  __gpu_offload::NoticeWarpBarrier();
+  ExchangeInWarp(mask, 0, site);
+}
 
 inline unsigned __activemask() { return __gpu_offload::TakeTurn(); }
 

@@ -49,12 +49,26 @@ inline int printf(const char* format, ...) {
   return count;
 }
 
+#ifdef __GPU_OFFLOAD_CHECKED__
+
+__GPU_OFFLOAD_NOTICE inline void* malloc(size_t bytes) noexcept {
+  return __gpu_offload::checker->Allocate(bytes);
+}
+
+__GPU_OFFLOAD_NOTICE inline void free(void* pointer) noexcept {
+  if (pointer != nullptr) __gpu_offload::checker->Free(pointer, __GPU_OFFLOAD_FRAME);
+}
+
+#else
+
 inline void* malloc(size_t bytes) noexcept { return __gpu_offload::services->allocate(bytes); }
 
 inline void free(void* pointer) noexcept {
   if (pointer != nullptr && !__gpu_offload::services->free(pointer))
     Fail(__gpu_offload::FaultKind::kBadFree, nullptr, 0);
 }
+
+#endif
 
 // A __shared__ variable's destructor never runs.
 [[gnu::used]] inline int __cxa_thread_atexit(void (*)(void*), void*, void*) noexcept { return 0; }

@@ -9,7 +9,7 @@ using __site = __gpu_offload::Site;
 class thread_block {
  public:
   struct arrival_token {};
-  static void sync() { __syncthreads(); }
+  static void sync(__site __at = {}) { __syncthreads(__at); }
   static arrival_token barrier_arrive() { return {}; }
   static void barrier_wait(arrival_token&&) { sync(); }
   static unsigned thread_rank() { return __gpu_offload::ThreadRank(); }
@@ -145,7 +145,7 @@ class thread_group {
   }
   unsigned long long num_threads() const { return __lanes.__mask ? __lanes.size() : thread_block::size(); }
   unsigned long long size() const { return num_threads(); }
-  void sync(__site __at = {}) const { __lanes.__mask ? __lanes.sync(__at) : thread_block::sync(); }
+  void sync(__site __at = {}) const { __lanes.__mask ? __lanes.sync(__at) : thread_block::sync(__at); }
 
   __lane_group __lanes;
 };

@@ -48,7 +48,7 @@ class __wide_tile {
   unsigned meta_group_size() const { return __meta_size; }
 
   static void sync(__site __at = {}) {
-    if (thread_block::size() == __kSize) return __syncthreads();
+    if (thread_block::size() == __kSize) return __syncthreads(__at);
     __syncwarp(~0u, __at);
     if (__gpu_offload::Lane() == 0) {
       // Tiles of all sizes form a binary tree. A count only grows, and between barriers is a multiple of the

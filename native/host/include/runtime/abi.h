@@ -61,11 +61,15 @@ struct Services {
   void (*spin)();
 };
 
+class Checker;
+
 struct Launch {
   const Services* services;
   Triple grid;
   Triple block;
   const char* arguments;
+  // The calling thread's own. Null unless the module was compiled for checking.
+  Checker* checker;
 };
 
 // Runs the threads of the current block whose ranks are in [first, end).

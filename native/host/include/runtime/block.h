@@ -3,13 +3,14 @@
 // nothing is counted on arrival, and a thread that has ended holds nobody up.
 #pragma once
 
+#include "checks.h"
 #include "fiber.h"
 
 namespace __gpu_offload {
 
 // Instrumented code must not take the runtime in with it. And a debugger that steps over a call stays in its
 // thread, where it would follow an inlined switch into the next.
-#if defined(__GPU_OFFLOAD_LOCKSTEP__) || !defined(__OPTIMIZE__)
+#if defined(__GPU_OFFLOAD_LOCKSTEP__) || defined(__GPU_OFFLOAD_CHECKED__) || !defined(__OPTIMIZE__)
 #define __GPU_OFFLOAD_FAST_PATH [[gnu::noinline, gnu::no_sanitize_thread]]
 #else
 #define __GPU_OFFLOAD_FAST_PATH [[gnu::always_inline]]
@@ -118,7 +119,9 @@ static thread_local bool is_after_volatile;
     for (unsigned rest = unseen; rest != 0; rest &= rest - 1)
       if (warp.requests[__builtin_ctz(rest)].mask == mask) group |= rest & -rest;
     unseen &= ~group;
-    if ((mask & warp.alive & ~group) == 0) end = Release(warp_index, group, end);
+    if ((mask & warp.alive & ~group) != 0) continue;
+    __GPU_OFFLOAD_CHECK(PassWarpOperation(warp_index, group));
+    end = Release(warp_index, group, end);
   }
   if (end == start && warp.queueing != 0) end = Release(warp_index, EarliestLanes(warp), end);
   if ((warp.waiting | warp.queueing) == 0) block.waiting_warps &= ~(1u << warp_index);
@@ -147,6 +150,7 @@ static thread_local bool is_after_volatile;
     if (block.yielded != nullptr && ++block.yields % kYieldsPerSpin == 0) services->spin();
     return released;
   }
+  __GPU_OFFLOAD_CHECK(PassBarrier());
   *block.arrived_end = nullptr;
   block.arrived_end = &block.arrived;
   block.closed_tally = block.open_tally;
@@ -160,6 +164,7 @@ static thread_local bool is_after_volatile;
   block.ready = next->next;
   block.current = next;
   threadIdx = next->index;
+  __GPU_OFFLOAD_CHECK(SwitchThread(next->rank));
   Switch(self, next);
 }
 
@@ -221,8 +226,13 @@ __GPU_OFFLOAD_FAST_PATH inline void WaitForBlock() {
 }
 
 [[gnu::noinline, gnu::no_sanitize_thread]] inline void WaitForGrid(Site site) {
+  NoticeBarrier(site);
   WaitForBlock();
-  if (ThreadRank() == 0 && !services->wait_for_grid()) Fail(FaultKind::kGridDeadlock, site.file, site.line);
+  if (ThreadRank() == 0) {
+    __GPU_OFFLOAD_CHECK(ReachGridBarrier());
+    if (!services->wait_for_grid()) Fail(FaultKind::kGridDeadlock, site.file, site.line);
+    __GPU_OFFLOAD_CHECK(PassGridBarrier());
+  }
   WaitForBlock();
 }
 
@@ -244,6 +254,7 @@ struct Exchange {
 [[gnu::noinline, gnu::no_sanitize_thread]] inline Exchange ExchangeInWarp(unsigned mask,
                                                                           unsigned long long value,
                                                                           Site site) {
+  __GPU_OFFLOAD_CHECK(ReachWarpOperation(mask, __GPU_OFFLOAD_FRAME));
   Fiber* self = ThisFiber();
   const unsigned lane = self->rank % kWarpSize;
   Warp& warp = block.warps[self->rank / kWarpSize];
@@ -284,6 +295,10 @@ struct Exchange {
   blockDim = {launch.block.x, launch.block.y, launch.block.z};
   block.kernel = kernel;
   block.arguments = launch.arguments;
+#ifdef __GPU_OFFLOAD_CHECKED__
+  checker = launch.checker;
+  checker->Attach(&checker);
+#endif
 }
 
 [[gnu::no_sanitize_thread]] inline void RunBlock(unsigned x, unsigned y, unsigned z) {
@@ -293,8 +308,10 @@ struct Exchange {
 #endif
   blockIdx = {x, y, z};
   has_fibers = false;
+  __GPU_OFFLOAD_CHECK(StartBlock(x, y, z));
   block.kernel(block.arguments, 0, BlockSize());
   if (has_fibers) EndThread();
+  __GPU_OFFLOAD_CHECK(EndBlock());
 }
 
 }  // namespace __gpu_offload

@@ -26,6 +26,30 @@ struct CountTo<0, kAll...> {
   using Type = Indexes<kAll...>;
 };
 
+#ifdef __GPU_OFFLOAD_CHECKED__
+
+// A call of its own keeps the compiler from merging threads' accesses.
+template <auto kKernel, class... Parameters>
+[[gnu::noinline, gnu::flatten]] void RunThread(Parameters... arguments) {
+  kKernel(arguments...);
+}
+
+template <auto kKernel, class... Parameters>
+[[gnu::noinline, gnu::no_sanitize_thread]] void LoopOverThreads(unsigned first, unsigned end,
+                                                                Parameters... arguments) {
+  if (first == 0) threadIdx = {0, 0, 0};
+  for (Checker* const own = checker;;) {
+    own->StartThread(first, __GPU_OFFLOAD_FRAME);
+    RunThread<kKernel, Parameters...>(arguments...);
+    if (has_fibers || ++first == end) return;
+    if (++threadIdx.x < blockDim.x) continue;
+    threadIdx.x = 0;
+    if (++threadIdx.y == blockDim.y) threadIdx = {0, 0, threadIdx.z + 1};
+  }
+}
+
+#else
+
 template <auto kKernel, class... Parameters>
 [[gnu::always_inline]] inline void LoopOverThreads(unsigned first, unsigned end, Parameters... arguments) {
   const unsigned width = blockDim.x, origin = blockIdx.x * blockDim.x;
@@ -52,6 +76,8 @@ template <auto kKernel, class... Parameters>
     if (++at.y == blockDim.y) at = {0, 0, at.z + 1};
   }
 }
+
+#endif
 
 // Its instances do nothing; their mangled names carry the numbers out of the object file.
 template <unsigned long...>
