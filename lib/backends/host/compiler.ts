@@ -283,7 +283,7 @@ export class HostCompiler {
       options,
     );
     if (status !== 0) throw compileError(output, job.label);
-    return expand(folder);
+    return expand(folder, output);
   }
 
   async #checkInitializers(
@@ -333,7 +333,7 @@ export class HostCompiler {
     return {
       listing: { ...listing, needs: { ...listing.needs, alignment: marks.castsPointers } },
       initialized: initializedVariables(inventory),
-      log: listed.output.trim(),
+      log: `${expansion?.log ?? ''}${listed.output}`.trim(),
       describe: (kernels) => withHostFacts(kernels, subject).then(restrict),
     };
   }

@@ -36,6 +36,7 @@ interface Entry extends ListedKernel {
   readonly declarations: readonly KernelDeclaration[];
 }
 
+const kernelFile = ({ symbol }: Entry) => `<kernel ${symbol}>`;
 const globalFile = ({ symbol }: SizedGlobal) => `<global ${symbol}>`;
 
 function addressExpression({ path, symbol, isOverloaded }: Entry): string {
@@ -58,10 +59,10 @@ function dynamicSharedSource(symbols: readonly string[]): string {
 }
 
 /** A `const` variable can be written from outside. One writable part makes the linker give all constants such pages. */
-const WRITABLE_CONSTANTS = `__asm(${JSON.stringify('.pushsection .rodata.gpu_offload,"aw",%progbits\n.byte 0\n.popsection')});`;
+const WRITABLE_CONSTANTS = `__asm(${JSON.stringify('.pushsection .rodata.gpu_offload,"awR",%progbits\n.byte 0\n.popsection')});`;
 
 export class Entries {
-  readonly #entries: readonly Entry[];
+  #entries: readonly Entry[];
   readonly #dynamicShared: readonly string[];
   #globals: readonly SizedGlobal[];
 
@@ -108,11 +109,17 @@ export class Entries {
     ].join('\n');
   }
 
-  /** Leaves out the variables that a failed compilation shows to be private. False if there was none. */
+  /**
+   * Leaves out what a failed compilation shows to have no name at global scope: a private variable, or an instance for
+   * a local type. False if there was none.
+   */
   dropUnreachable(log: string): boolean {
-    const count = this.#globals.length;
+    const count = this.#globals.length + this.#entries.length;
     this.#globals = this.#globals.filter((global) => !log.includes(globalFile(global)));
-    return this.#globals.length < count;
+    const isUnnamed = (entry: Entry) =>
+      !entry.isRequested && /<|^_Z/.test(entry.path) && log.includes(kernelFile(entry));
+    this.#entries = this.#entries.filter((entry) => !isUnnamed(entry));
+    return this.#globals.length + this.#entries.length < count;
   }
 
   read(object: Buffer, label: string): Contents {
@@ -158,7 +165,9 @@ export class Entries {
 
   #entrySource(entry: Entry, index: number): string {
     const address = addressExpression(entry);
-    return `#line 1 "<entry points>"
+    return `#line 1 "${kernelFile(entry)}"
+static_assert(sizeof(${address}) != 0);
+#line 1 "<entry points>"
 using __gpu_offload_entry${index} = __gpu_offload::__entry<${address}>;
 __attribute__((__used__)) static auto __gpu_offload_layout${index} =
     __gpu_offload_entry${index}::__layout<${index}>;

@@ -29,6 +29,8 @@ const MARKED =
 const NOT_DECLARED = /(?<!__|alignas)\((?!\s*\*).*|=[^,]*/gs;
 
 export interface Expansion {
+  /** The preprocessor's warnings. */
+  readonly log: string;
   /** By the index that the rewritten code gives each. */
   readonly refusals: readonly string[];
   /** The names that are declared with a mark, such as `__device__`, and a few more. */
@@ -64,7 +66,7 @@ function withoutDefinitions(text: string, folder: string) {
 }
 
 /** Makes `EXPANDED_FILE` from `PREPROCESSED_FILE`. As Latin-1, bytes stay as they are. */
-export async function expand(folder: string): Promise<Expansion> {
+export async function expand(folder: string, log: string): Promise<Expansion> {
   const whole = await readFile(join(folder, PREPROCESSED_FILE), 'latin1');
   const start = whole.indexOf(START) + START.length;
   const { body, definitions, files } = withoutDefinitions(whole.slice(start), folder);
@@ -78,6 +80,7 @@ export async function expand(folder: string): Promise<Expansion> {
     ? namesIn([...declarations, whole.slice(0, start).replace(DIRECTIVE, '')])
     : undefined;
   return {
+    log,
     isHostOnly: (name) => mayBeDevices?.has(name) === false,
     refusals: refusals.map(decoded),
     marked: namesIn(declarations.map((declaration) => declaration.replace(NOT_DECLARED, ''))),

@@ -45,6 +45,8 @@ class Rewriter {
   readonly #refusals: string[] = [];
   #marker = { index: 0, line: 1, file: '', isSystem: false };
   #hasLaunch = false;
+  /** Once a search has run off the end, the source cannot compile, and no more are made. */
+  #isUnbalanced = false;
 
   constructor(text: string, code: string) {
     this.#text = text;
@@ -53,6 +55,7 @@ class Rewriter {
 
   rewrite(isOwn: (file: string) => boolean): Rewritten {
     for (const { 0: found, 1: line, index } of this.#code.matchAll(CONSTRUCTS)) {
+      if (this.#isUnbalanced) break;
       const end = index + found.length;
       if (line) {
         const lineEnd = this.#text.indexOf('\n', end);
@@ -87,8 +90,10 @@ class Rewriter {
   }
 
   #refusal(index: number, what: string): string {
-    const { index: from, line, file } = this.#marker;
-    const place = `${file}:${line + countLineEnds(this.#text, from, index)}`;
+    const marker = this.#marker;
+    marker.line += countLineEnds(this.#text, marker.index, index);
+    marker.index = index;
+    const place = `${marker.file}:${marker.line}`;
     return `::${REFUSED}<${this.#refusals.push(`${place}: the host device does not support ${what}`) - 1}>()`;
   }
 
@@ -103,6 +108,7 @@ class Rewriter {
       else if (':,'.includes(mark[0])) depth === 0 && stops.push(mark.index);
       else if (depth-- === 0) return [...stops, mark.index];
     }
+    this.#isUnbalanced = true;
     return [];
   }
 
@@ -111,6 +117,7 @@ class Rewriter {
     const closer = /;|>\s*>\s*>(?=(?:\s|\n#.*)*\()/g;
     closer.lastIndex = from;
     const found = closer.exec(this.#code);
+    this.#isUnbalanced = !found;
     if (!found || found[0] === ';') return;
     const close = this.#stops(this.#code.indexOf('(', closer.lastIndex) + 1).at(-1);
     if (close === undefined) return;
