@@ -82,7 +82,7 @@ describeSource('threads that wait', fixture('waits.cu'), (run) => {
     expect(await run('lock', { grid: 4, block: 96 }, new Int32Array(2))).toEqual([0, 384]);
   });
 
-  it('poll with atomics, fresh loads, fences and sleeps', async () => {
+  it('poll with atomics, fences and sleeps', async () => {
     expect(await run('flags', { grid: 1, block: 160 }, new Int32Array(6))).toEqual([5, 4, 3, 2, 1, 0]);
   });
 

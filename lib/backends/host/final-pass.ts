@@ -60,8 +60,7 @@ export async function runFinalPass(pass: FinalPass, object: string): Promise<Pro
     toolchain.isClang && (needs.saturation || needs.shifts || purpose.isChecked)
       ? compileAmendedIr(pass, options, output)
       : pass.compile([...options, ...output]);
-  // AArch64's own conversions saturate.
-  const amendsCasts = needs.saturation && !toolchain.isClang && process.arch === 'x64';
+  const amendsCasts = needs.saturation && !toolchain.isClang;
   const testsShifts = needs.shifts && !toolchain.isClang;
   if (!amendsCasts && !testsShifts && !needs.lockstep) return compile(['-c', '-o', object]);
 

@@ -30,12 +30,18 @@ const ROUNDINGS = ['round', 'rint', 'nearbyint'].flatMap((name) => [name, `${nam
 
 /**
  * One x86 instruction serves casts to several types. GCC's sanitizer tells which is meant: before each cast it puts a test,
- * and a call that names the type.
+ * and a call that names the type. On either processor, two registers are kept for the amendment.
  */
 export function gccSaturationOptions(): string[] {
   return [
-    ...['-fsanitize=float-cast-overflow', '-fsanitize-recover=float-cast-overflow'],
-    ...['-ffixed-xmm14', '-ffixed-xmm15'],
+    ...(process.arch === 'x64'
+      ? [
+          '-fsanitize=float-cast-overflow',
+          '-fsanitize-recover=float-cast-overflow',
+          '-ffixed-xmm14',
+          '-ffixed-xmm15',
+        ]
+      : ['-fno-tree-vectorize', '-ffixed-v30', '-ffixed-v31']),
     // Otherwise `(long)round(x)` is no cast at all, and neither is `(float)(int)x`.
     ...ROUNDINGS.map((name) => `-fno-builtin-${name}`),
     '-ftrapping-math',
@@ -140,9 +146,25 @@ function saturatingSteps({ mnemonic = '', operands }: Line, { isSigned, is64 }: 
   ];
 }
 
+/** AArch64's conversions saturate, but give 0 for every NaN. */
+function withTopBitForNaN({ text, mnemonic = '', operands }: Line): string {
+  const [, target = '', source = ''] = /^([wxsd]\d+), ([sd]\d+)/.exec(operands) ?? [];
+  if (!/^fcvt[zmp][su]$/.test(mnemonic) || !/[xd]/.test(target + source)) return text;
+  const [kind, number] = [target.charAt(0), target.slice(1)];
+  return [
+    `\tfcmeq ${source.charAt(0)}31, ${source}, ${source}`,
+    text,
+    ...['mvn v31.8b, v31.8b', 'shl d31, d31, 63', ...(kind === 'w' ? ['ushr d31, d31, 32'] : [])],
+    ...(kind === 'd'
+      ? [`orr v${number}.8b, v${number}.8b, v31.8b`]
+      : [`fmov d30, x${number}`, 'orr v30.8b, v30.8b, v31.8b', `fmov x${number}, d30`]),
+  ].join('\n\t');
+}
+
 /** Undefined if optimisation has parted some conversion from its test. */
 export function withSaturatingAssembly(assembly: string, isOptimised: boolean): string | undefined {
   const lines = readAssembly(assembly);
+  if (process.arch !== 'x64') return lines.map(withTopBitForNaN).join('\n');
   const casts = castsByLine(lines);
   const output: string[] = [];
   for (const [index, line] of lines.entries()) {

@@ -106,11 +106,6 @@ __GPU_OFFLOAD_UPDATE(atomicExch, float, kAtomicStore, value)
     static_assert(__gpu_offload::kIsLoadable<T>, #name " takes only numbers, and vectors of 2 or 4"); \
     return *address;                                                                                  \
   }
-#define __GPU_OFFLOAD_FRESH_LOAD(name)                     \
-  template <class T>                                       \
-  __GPU_OFFLOAD_ACCESSOR inline T name(const T* address) { \
-    return __gpu_offload::Polled(address, *address);       \
-  }
 #define __GPU_OFFLOAD_STORE(name)                                                                    \
   template <class T>                                                                                 \
   __GPU_OFFLOAD_ACCESSOR inline void name(T* address, typename __gpu_offload::Same<T>::Type value) { \
@@ -121,8 +116,8 @@ __GPU_OFFLOAD_LOAD(__ldg)
 __GPU_OFFLOAD_LOAD(__ldca)
 __GPU_OFFLOAD_LOAD(__ldcs)
 __GPU_OFFLOAD_LOAD(__ldlu)
-__GPU_OFFLOAD_FRESH_LOAD(__ldcg)
-__GPU_OFFLOAD_FRESH_LOAD(__ldcv)
+__GPU_OFFLOAD_LOAD(__ldcg)
+__GPU_OFFLOAD_LOAD(__ldcv)
 __GPU_OFFLOAD_STORE(__stwb)
 __GPU_OFFLOAD_STORE(__stcg)
 __GPU_OFFLOAD_STORE(__stcs)
