@@ -14,6 +14,7 @@ import { formatShape, type Shape } from '../array/graph/shape.js';
 import type { ReduceOp } from '../base/collective.js';
 import { copyCommand } from '../runtime/commands/command.js';
 import type { Region } from '../runtime/memory/allocation.js';
+import type { CommandQueue } from '../runtime/queue/command-queue.js';
 import type { Job } from '../runtime/queue/job.js';
 import { FROM_KEY, KEY_FOR } from './ordered-keys.js';
 import type { Rank } from './rank.js';
@@ -75,7 +76,7 @@ export function withRegion<T>(rank: Rank, engine: Engine, node: Node, use: (regi
 /** A node that `fill` enqueues the commands for. It gets no memory if the node is empty. */
 export function filled(
   rank: Rank,
-  queueName: string,
+  queue: CommandQueue,
   { dtype, shape }: Pick<Node, 'dtype' | 'shape'>,
   fill: (job: Job, target: Region | undefined) => void,
 ): Node {
@@ -86,7 +87,7 @@ export function filled(
     results: sizes.length,
     inputs: [],
     needsJob: true,
-    queue: rank.queueFor(queueName),
+    queue,
     enqueue: ([block], _, job) => fill(job as Job, block),
   });
   return node;
@@ -106,7 +107,7 @@ export function collectiveOfNode(rank: Rank, call: Call, request: Request, x: No
   const count = (x.size * partsOf(dtype)) / (isSplit(request) ? size : 1);
   const collective = { kind, dtype: storedTypeOf(dtype), count, op, peer: root };
   const exchange = (source: Region | undefined) =>
-    filled(rank, 'collectives', { dtype, shape }, (job, target) => {
+    filled(rank, rank.queueFor('collectives'), { dtype, shape }, (job, target) => {
       // Its result is its own input, and fails if the collective does.
       const keepsInput = isAside && source && target;
       if (keepsInput) job.queue.enqueue(copyCommand(target, source), job);

@@ -9,7 +9,7 @@ import { type Region, wholeOf } from '../runtime/memory/allocation.js';
 import { withScratch } from '../runtime/memory/scratch.js';
 import type { CommandQueue } from '../runtime/queue/command-queue.js';
 import { Job } from '../runtime/queue/job.js';
-import { collectiveOfNode, withRegion } from './arrays.js';
+import { collectiveOfNode, filled, withRegion } from './arrays.js';
 import type { Rank } from './rank.js';
 import { describeData, describeRequest, isSplit, type Request } from './request.js';
 
@@ -90,9 +90,10 @@ export function collectiveOfBuffer(
     ? op !== 'min' && op !== 'max'
     : !op || (dtype !== 'i16' && dtype !== 'u16');
   if (!isNative && from.length > 0) {
-    const { engine } = call.home;
-    const result = collectiveOfNode(rank, call, request, engine.fromBuffer(from, [from.length], false));
-    return withRegion(rank, engine, result, (region) =>
+    const input = filled(rank, queue, { dtype, shape: [from.length] }, (job, copy) =>
+      queue.enqueue(copyCommand(copy as Region, source), job),
+    );
+    return withRegion(rank, call.home.engine, collectiveOfNode(rank, call, request, input), (region) =>
       startJob(rank, queue, (job) =>
         queue.enqueue(takes ? copyCommand(target, region) : touchCommand(region), job),
       ),

@@ -26,18 +26,18 @@ const ON_KEYS = ['stream'];
 
 const newIdentity = identities('Group');
 
-export interface Reducing<Op extends ReduceOp = ReduceOp> {
+export interface ReduceOptions<Op extends ReduceOp = ReduceOp> {
   /** `'sum'` if left out. */
   op?: Op | undefined;
 }
 
-export interface Rooted {
+export interface RootOptions {
   /** The rank that gives or gets the result. 0 if left out. */
   root?: number | undefined;
 }
 
 /** Where a collective of a buffer leaves its result, and which stream it goes on. */
-export interface Into<T extends DType = DType> extends On {
+export interface BufferOptions<T extends DType = DType> extends On {
   /** Without it, the collective works in place. */
   into?: DeviceBuffer<T> | undefined;
 }
@@ -74,9 +74,12 @@ export class Group implements AsyncDisposable {
   /** Combines the ranks' elements, and gives every rank the result. */
   allReduce<T extends ArrayDType, Op extends ReduceOp = 'sum'>(
     array: NDArray<T>,
-    options?: Reducing<Op>,
+    options?: ReduceOptions<Op>,
   ): NDArray<Reduced<T, Op>>;
-  allReduce<T extends DType>(buffer: DeviceBuffer<T>, options?: Reducing & Into<T>): Promise<void>;
+  allReduce<T extends DType>(
+    buffer: DeviceBuffer<T>,
+    options?: ReduceOptions & BufferOptions<T>,
+  ): Promise<void>;
   allReduce(data: unknown, options?: unknown): unknown {
     return this.#collective('allReduce', ['op'], data, options);
   }
@@ -84,23 +87,29 @@ export class Group implements AsyncDisposable {
   /** Like `allReduce`, but only the root gets the result. The others get their own array, or keep their buffers. */
   reduce<T extends ArrayDType, Op extends ReduceOp = 'sum'>(
     array: NDArray<T>,
-    options?: Reducing<Op> & Rooted,
+    options?: ReduceOptions<Op> & RootOptions,
   ): NDArray<Reduced<T, Op>>;
-  reduce<T extends DType>(buffer: DeviceBuffer<T>, options?: Reducing & Rooted & Into<T>): Promise<void>;
+  reduce<T extends DType>(
+    buffer: DeviceBuffer<T>,
+    options?: ReduceOptions & RootOptions & BufferOptions<T>,
+  ): Promise<void>;
   reduce(data: unknown, options?: unknown): unknown {
     return this.#collective('reduce', ['op', 'root'], data, options);
   }
 
   /** Gives every rank the root's elements. The others' arrays tell only the type and the shape. */
-  broadcast<T extends ArrayDType>(array: NDArray<T>, options?: Rooted): NDArray<T>;
-  broadcast<T extends DType>(buffer: DeviceBuffer<T>, options?: Rooted & Into<T>): Promise<void>;
+  broadcast<T extends ArrayDType>(array: NDArray<T>, options?: RootOptions): NDArray<T>;
+  broadcast<T extends DType>(
+    buffer: DeviceBuffer<T>,
+    options?: RootOptions & BufferOptions<T>,
+  ): Promise<void>;
   broadcast(data: unknown, options?: unknown): unknown {
     return this.#collective('broadcast', ['root'], data, options);
   }
 
   /** Joins the ranks' elements along the first axis. In place, the buffer has a part for each rank, which gives its own. */
   allGather<T extends ArrayDType>(array: NDArray<T>): NDArray<T>;
-  allGather<T extends DType>(buffer: DeviceBuffer<T>, options?: Into<T>): Promise<void>;
+  allGather<T extends DType>(buffer: DeviceBuffer<T>, options?: BufferOptions<T>): Promise<void>;
   allGather(data: unknown, options?: unknown): unknown {
     return this.#collective('allGather', [], data, options);
   }
@@ -108,16 +117,19 @@ export class Group implements AsyncDisposable {
   /** Like `allReduce`, but each rank gets only its part of the first axis. In place, only that part changes. */
   reduceScatter<T extends ArrayDType, Op extends ReduceOp = 'sum'>(
     array: NDArray<T>,
-    options?: Reducing<Op>,
+    options?: ReduceOptions<Op>,
   ): NDArray<Reduced<T, Op>>;
-  reduceScatter<T extends DType>(buffer: DeviceBuffer<T>, options?: Reducing & Into<T>): Promise<void>;
+  reduceScatter<T extends DType>(
+    buffer: DeviceBuffer<T>,
+    options?: ReduceOptions & BufferOptions<T>,
+  ): Promise<void>;
   reduceScatter(data: unknown, options?: unknown): unknown {
     return this.#collective('reduceScatter', ['op'], data, options);
   }
 
   /** Cuts the first axis into a part for each rank. Part `j` of rank `i` becomes part `i` of rank `j`. */
   allToAll<T extends ArrayDType>(array: NDArray<T>): NDArray<T>;
-  allToAll<T extends DType>(buffer: DeviceBuffer<T>, options?: Into<T>): Promise<void>;
+  allToAll<T extends DType>(buffer: DeviceBuffer<T>, options?: BufferOptions<T>): Promise<void>;
   allToAll(data: unknown, options?: unknown): unknown {
     return this.#collective('allToAll', [], data, options);
   }
@@ -220,7 +232,7 @@ export class Group implements AsyncDisposable {
     if (DeviceBuffer.is(data)) {
       return rejecting(() => {
         const call = this.#begin(kind);
-        const given = options as (Reducing & Into) | undefined;
+        const given = options as (ReduceOptions & BufferOptions) | undefined;
         const { queue } = resolveWait(this.#rank.runtime, call.name, given, [...keys, 'into', ...ON_KEYS]);
         return collectiveOfBuffer(this.#rank, call, requestOf(call, given ?? {}), queue, data, given?.into);
       });

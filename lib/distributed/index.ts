@@ -9,7 +9,7 @@ import { parseAddress } from './meeting.js';
 import { Rank } from './rank.js';
 
 export type { ReduceOp } from '../base/collective.js';
-export type { Group, Into, Reduced, Reducing, Rooted } from './group.js';
+export type { BufferOptions, Group, Reduced, ReduceOptions, RootOptions } from './group.js';
 
 const DEFAULT_TIMEOUT_MS = 300_000;
 /** The longest that a timer can wait. */

@@ -129,5 +129,7 @@ export function receiveBuffer(
 
 export function receiveNode(rank: Rank, contents: Contents, from: number): Node {
   const part = partOf('receive', contents, from);
-  return filled(rank, `from ${from}`, contents, (job, target) => rank.enqueue(job, { ...part, target }));
+  return filled(rank, rank.queueFor(`from ${from}`), contents, (job, target) =>
+    rank.enqueue(job, { ...part, target }),
+  );
 }

@@ -6,7 +6,7 @@ import { backend, isMock, target } from '../support/target.js';
 
 const usesNccl = !isMock && backend === 'cuda';
 
-describe.each(backend === 'cuda' ? [2, 3] : [3])('a group of %i', (size) => {
+describe.each(usesNccl ? [2, 3] : [isMock ? 2 : 3])('a group of %i', (size) => {
   let processes = null;
   beforeAll(async () => {
     if (usesNccl) processes = await startProcesses(size, process.env.GPU_OFFLOAD_DEVICE);

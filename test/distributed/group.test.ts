@@ -1,5 +1,6 @@
 // A group's arguments, and how it fits with the rest of a device.
 
+import { setTimeout } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { arrays } from 'gpu-offload/array';
 import { joinGroup } from 'gpu-offload/distributed';
@@ -151,6 +152,18 @@ it('has more receives pending than a device has queues to lend', async () => {
     return Promise.all(reads);
   });
   expect(received).toEqual([numbers, numbers]);
+});
+
+it("reads a buffer only after its stream's earlier work, also by way of arrays", async () => {
+  const { both } = await setUp();
+  const values = await both(async (group, gpu) => {
+    using stream = gpu.stream();
+    const buffer = await gpu.allocManaged('i16', 1);
+    stream.callback(() => setTimeout(20).then(() => buffer.array.fill(4)));
+    await group.allReduce(buffer, { stream });
+    return buffer.array[0];
+  });
+  expect(values).toEqual([8, 8]);
 });
 
 it('shows in a trace', async () => {
