@@ -78,6 +78,18 @@ it('shares nothing with what it was given, or with what it gives', async () => {
   expectSameBytes(await x.read(), iota(MiB));
 });
 
+it('keeps the memory of a buffer that it takes over before that has any', async () => {
+  const { gpu, np } = await setUpArrays({ memoryLimit: 3 * MiB });
+  const x = await np.upload(new Uint8Array(MiB).fill(5));
+  const hogs = [gpu.alloc('u8', MiB), gpu.alloc('u8', MiB)];
+  const taken = np.asarray(x.toBuffer(), { transfer: true });
+  for (const hog of hogs) hog.dispose();
+  await taken.read();
+  gpu.alloc('u8', MiB).fill(9);
+  await gpu.synchronize();
+  expectSameBytes(await taken.read(), new Uint8Array(MiB).fill(5));
+});
+
 it('copies a buffer, or takes it over', async () => {
   const { gpu, np } = await setUpArrays();
   const buffer = await gpu.upload(iota(4));

@@ -54,6 +54,11 @@ export class Allocation implements Releasable {
     return this.#holds > 1 || this.beforeFree !== undefined || this.own !== undefined;
   }
 
+  /** It can be, even after disposal. */
+  protected get isHeld(): boolean {
+    return this.#holds > 0;
+  }
+
   release(): void {
     if (this.isDisposed) return;
     this.isDisposed = true;
@@ -108,7 +113,7 @@ export class PooledAllocation extends Allocation {
     this.own = block.own;
     this.#block = block;
     if (block.fence && this.history.isUnused) this.history = block.fence;
-    if (this.isDisposed) this.#pool.release(block, this.history);
+    if (!this.isHeld) this.#pool.release(block, this.history);
   }
 
   protected override free(): void {
