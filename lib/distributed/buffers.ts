@@ -4,6 +4,8 @@ import { DeviceBuffer } from '../api/buffer.js';
 import type { Call } from '../array/functions/call.js';
 import { isFloat } from '../array/functions/promotion.js';
 import { wrongType } from '../base/check.js';
+import type { ReduceOp } from '../base/collective.js';
+import type { DType } from '../base/dtype.js';
 import { copyCommand, touchCommand } from '../runtime/commands/command.js';
 import { type Region, wholeOf } from '../runtime/memory/allocation.js';
 import { withScratch } from '../runtime/memory/scratch.js';
@@ -65,6 +67,13 @@ function areCompatible({ kind }: Request, source: Region, target: Region, rank: 
   return kind !== 'allToAll' && source.offset === target.offset;
 }
 
+/** NCCL's mean scales each element first, by a reciprocal that is exact only for a power of two. */
+function suitsNccl(dtype: DType, op: ReduceOp | undefined, size: number): boolean {
+  if (op === 'mean') return Number.isInteger(Math.log2(size));
+  if (isFloat(dtype)) return op !== 'min' && op !== 'max';
+  return op === undefined || (dtype !== 'i16' && dtype !== 'u16');
+}
+
 export function collectiveOfBuffer(
   rank: Rank,
   call: Call,
@@ -86,10 +95,7 @@ export function collectiveOfBuffer(
   const takes = kind === 'reduce' ? !isAside : kind !== 'broadcast' || isAside || source !== target;
   if (takes) target.checkWritable(call.what(into === undefined ? 'buffer' : 'into'));
 
-  const isNative = isFloat(dtype)
-    ? op !== 'min' && op !== 'max'
-    : !op || (dtype !== 'i16' && dtype !== 'u16');
-  if (!isNative && from.length > 0) {
+  if (!suitsNccl(dtype, op, seat.size) && from.length > 0) {
     const input = filled(rank, queue, { dtype, shape: [from.length] }, (job, copy) =>
       queue.enqueue(copyCommand(copy as Region, source), job),
     );

@@ -155,6 +155,7 @@ export class StandInNccl {
     const write = ({ target }, data, part = 0) => memory.bytes(target + part * bytes, bytes).set(data);
     this.#demand(!/min|max/.test(op) || !dtype.includes('f'), 'it would pass over NaN');
     this.#demand(op !== 'mean' || dtype.includes('f'), 'it would truncate a mean');
+    this.#demand(op !== 'mean' || own.size !== 3, 'it would scale by an inexact third');
     this.#checkInPlace(own, call, bytes);
     if (peer !== undefined) {
       const key = name === 'ncclSend' ? `${own.rank} ${peer}` : `${peer} ${own.rank}`;

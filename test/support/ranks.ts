@@ -74,6 +74,11 @@ export async function startProcesses(size, device) {
     exits,
     runAt,
     stop,
-    run: (name, given = undefined) => Promise.all(children.map((_, rank) => runAt(rank, name, given))),
+    /** It waits for all, so that no answer is left over for the next program. */
+    async run(name) {
+      const answers = children.map((_, rank) => runAt(rank, name, undefined));
+      await Promise.allSettled(answers);
+      return Promise.all(answers);
+    },
   };
 }

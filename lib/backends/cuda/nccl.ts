@@ -42,6 +42,7 @@ const STATUS_NAMES: Readonly<Record<number, string>> = {
   5: 'ncclInvalidUsage',
   6: 'ncclRemoteError',
 };
+const REMOTE_ERROR = 6;
 const TIMED_OUT = -2;
 
 /** In the order that the addon takes them. */
@@ -216,8 +217,10 @@ class NcclCommunicator implements Communicator {
       throw new OffloadError('DRIVER_ERROR', `${call} ${how}`, { call });
     }
     const name = STATUS_NAMES[status] ?? `status ${status}`;
+    const hint =
+      status === REMOTE_ERROR ? 'Another rank has ended, or cannot be reached' : 'NCCL_DEBUG=WARN tells more';
     const said = message.trim() && ` (${message.trim()})`;
-    throw new OffloadError('DRIVER_ERROR', `${call} gave ${name}${said}. NCCL_DEBUG=WARN tells more`, {
+    throw new OffloadError('DRIVER_ERROR', `${call} gave ${name}${said}. ${hint}`, {
       call,
       status: name,
     });
