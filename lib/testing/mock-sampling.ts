@@ -58,7 +58,8 @@ const clamp = (value: number, least: number, most: number) => Math.min(Math.max(
 function placeOf(format: TextureFormat, axis: number, coordinate: number): number {
   const length = format.size[axis] as number;
   const near = clamp(flushed(Math.fround(coordinate)) || 0, -(2 ** 30), 2 ** 30);
-  const steps = 2 ** (length <= 8192 ? 21 : length <= 65536 ? 22 : 23);
+  const longest = Math.max(...format.size);
+  const steps = 2 ** (longest <= 8192 ? 21 : longest <= 65536 ? 22 : 23);
   const scaled = format.normalizedCoordinates ? (Math.floor(near * steps) / steps) * length : near;
   if (format.filter !== 'linear') return Math.floor(scaled) * STEPS;
   const place = Math.round((scaled - 0.5) * STEPS);

@@ -206,7 +206,7 @@ void LaunchKernel(const Info& info) {
                            reinterpret_cast<abi::ThreadLoop>(module->addresses[size_t(header.address_index)]),
                            info[5].ToBoolean()};
   auto launch = std::make_shared<Launch>(
-      kernel, ToTriple(header.grid), ToTriple(header.block),
+      kernel, ToTriple(header.grid), ToTriple(header.block), unsigned(header.shared_bytes),
       std::string_view(packet.data + sizeof header, packet.size - sizeof header), std::move(guards));
   Device* device = DeviceOf(info).get();
   if (DeviceCheck* check = device->check()) launch->Check(*check, ToCheckPlan(info[6]));

@@ -18,8 +18,8 @@ constexpr unsigned kMostResidentThreads = 132 * 2048;
 
 }  // namespace
 
-Launch::Launch(Kernel kernel, abi::Triple grid, abi::Triple block, std::string_view arguments,
-               std::vector<Guard> guards)
+Launch::Launch(Kernel kernel, abi::Triple grid, abi::Triple block, unsigned shared_bytes,
+               std::string_view arguments, std::vector<Guard> guards)
     : kernel_(kernel),
       guards_(std::move(guards)),
       storage_(arguments.size() + kArgumentAlignment),
@@ -29,7 +29,7 @@ Launch::Launch(Kernel kernel, abi::Triple grid, abi::Triple block, std::string_v
           std::min(kMostResidentBlocks, kMostResidentThreads / std::max(1u, block.x * block.y * block.z))) {
   char* aligned = storage_.data() + -reinterpret_cast<uintptr_t>(storage_.data()) % kArgumentAlignment;
   std::memcpy(aligned, arguments.data(), arguments.size());
-  shape_ = {&KernelServices(), grid, block, aligned, nullptr};
+  shape_ = {&KernelServices(), grid, block, aligned, nullptr, shared_bytes};
 }
 
 void Launch::Check(DeviceCheck& device, CheckPlan plan) {

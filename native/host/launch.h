@@ -25,8 +25,8 @@ class Launch : public std::enable_shared_from_this<Launch> {
     bool is_cooperative;
   };
 
-  Launch(Kernel kernel, abi::Triple grid, abi::Triple block, std::string_view arguments,
-         std::vector<Guard> guards);
+  Launch(Kernel kernel, abi::Triple grid, abi::Triple block, unsigned shared_bytes,
+         std::string_view arguments, std::vector<Guard> guards);
 
   // For a module that was compiled for checking.
   void Check(DeviceCheck& device, CheckPlan plan);

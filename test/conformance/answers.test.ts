@@ -13,7 +13,7 @@ describe.skipIf(isMock || backend === 'opencl')('the answers that a GPU gave', (
   it.each([
     ['functions', { flags: quickly }],
     ['groups', { flags: quickly, header: 'groups.cuh' }],
-    ['flushed', { flags: ['-ftz=true'] }],
+    ['fast', { flags: ['--use_fast_math'] }],
   ])('hold for %s', { timeout: 120_000 }, async (name, options) => {
     expect(await differencesIn(await target().open(), name, options)).toEqual([]);
   });

@@ -18,10 +18,11 @@ const REFUSED = [
     /calls halve, which is a __host__ function/,
     kernel('*y = halve(*y);', '__host__ int halve(int x) { return x / 2; }'),
   ],
+  [/size of a uses warpSize/, usingArray('__shared__ int a[2 * warpSize]')],
   [/own is thread_local/, kernel('thread_local int own; *y = own++;')],
   [/initializer of first is not a constant/, kernel('static int first = *y; y[1] = first;')],
   [
-    /initializer of origin is not a constant/,
+    /origin needs code to initialize it/,
     kernel('*y = origin.x;', 'struct P { int x; __device__ P(int x) : x(x) {} }; __device__ P origin(1);'),
   ],
   [/65537 bytes of __constant__ memory/, kernel('*y = a[*y];', '__constant__ char a[40000], b[25537];')],
@@ -75,6 +76,14 @@ __global__ void fullest(int* y) {
   lacksReturn(y);
   y[2] = 8;
 }
+__global__ void placed(int* y) {
+  __shared__ char inner alignas(256) [3];
+  __shared__ alignas(128) char outer[3];
+  extern __shared__ int sized[4];
+  sized[y[0]] = 5;
+  __syncthreads();
+  y[0] = __cvta_generic_to_shared(inner) % 256 + __cvta_generic_to_shared(outer) % 128 + sized[y[1]];
+}
 __global__ void objects(int* y) { __shared__ Vector shared; shared.x = 3; *y = shared.x; }
 `;
 
@@ -86,16 +95,20 @@ for (const { label, cxx } of backend === 'host' ? COMPILERS.slice(0, 2) : [{ lab
       return target().open();
     }
 
-    it.each([...REFUSED, ...(backend === 'host' ? REFUSED_EARLY : [])])(
-      'is refused: %s',
-      async (message, source) => {
-        await expectError(
-          (await open()).compile(source),
-          'COMPILE_FAILED',
-          backend === 'host' ? message : /Cannot compile/,
-        );
-      },
-    );
+    const all = [...REFUSED, ...(backend === 'host' ? REFUSED_EARLY : [])];
+    // The others are found alike with both compilers.
+    const cases =
+      label === 'clang++'
+        ? all.filter(([{ source }]) => /array|origin|local memory|65537/.test(source))
+        : all;
+
+    it.each(cases)('is refused: %s', async (message, source) => {
+      await expectError(
+        (await open()).compile(source),
+        'COMPILE_FAILED',
+        backend === 'host' ? message : /Cannot compile/,
+      );
+    });
 
     it("a function of the C library's that a GPU lacks is refused", async () => {
       const source = kernel('*y = getpid();', 'extern "C" __device__ int getpid();');
@@ -110,6 +123,7 @@ for (const { label, cxx } of backend === 'host' ? COMPILERS.slice(0, 2) : [{ lab
         return [...y];
       };
       expect(await run('fullest')).toEqual([8, 8, 8, 0]);
+      expect(await run('placed')).toEqual([5, 0, 0, 0]);
       expect(await run('objects')).toEqual([3, 0, 0, 0]);
 
       const bounded = ['fromMacro', 'fromTemplate<Traits, 2>', 'objects'];

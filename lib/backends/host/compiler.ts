@@ -29,7 +29,7 @@ import { runFinalPass } from './final-pass.js';
 import { translateFlags } from './flags.js';
 import { checkUninitialized, devicePart, excludeInitializers, initializedVariables } from './host-code.js';
 import { type Listing, listingSource, readInventory, readListing, readSymbols } from './listing.js';
-import { NO_NEEDS } from './needs.js';
+import { NO_NEEDS, withMarks } from './needs.js';
 import {
   COMMON_OPTIONS,
   finalOptions,
@@ -293,7 +293,8 @@ export class HostCompiler {
     variables: readonly string[],
   ): Promise<void> {
     const object = join(folder, 'initializers.o');
-    const options = [...LISTING_OPTIONS, '-w', '-O2', '-c', '-o', object];
+    // Otherwise GCC keeps code to register even a destructor that does nothing.
+    const options = [...LISTING_OPTIONS, '-w', '-O2', '-fno-use-cxa-atexit', '-c', '-o', object];
     const { status, output } = await this.#compileUnit(
       job,
       folder,
@@ -331,7 +332,7 @@ export class HostCompiler {
       expansion && job.dialect.library === 'system' ? devicePart(whole, inventory, expansion, label) : whole;
     const subject = startReading(dump, symbols);
     return {
-      listing: { ...listing, needs: { ...listing.needs, alignment: marks.castsPointers } },
+      listing: { ...listing, needs: withMarks(listing.needs, marks, listing.dynamicShared.length > 0) },
       initialized: initializedVariables(inventory),
       log: `${expansion?.log ?? ''}${listed.output}`.trim(),
       describe: (kernels) => withHostFacts(kernels, subject).then(restrict),

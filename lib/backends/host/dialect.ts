@@ -16,11 +16,12 @@ export interface Dialect {
 
 export const GENERATED: Dialect = { library: 'none', isExpanded: false };
 
-const ASM = /\b(?:asm|__asm|__asm__)\b/;
+/** Inline PTX, and `alignas` between an array's name and its size. */
+const REWRITTEN = /\b(?:asm|__asm|__asm__)\b|\balignas\s*\([^;{}[]{1,200}\)\s*\[(?!\[)/;
 
 export function dialectsFor(tree: SourceTree): Dialect[] {
-  const hasAsm = (text: string) => ASM.test(text) && ASM.test(codeOnly(text));
-  const isExpanded = !tree.isComplete || [tree.source, ...tree.headers.values()].some(hasAsm);
+  const isRewritten = (text: string) => REWRITTEN.test(text) && REWRITTEN.test(codeOnly(text));
+  const isExpanded = !tree.isComplete || [tree.source, ...tree.headers.values()].some(isRewritten);
   return [
     ...implicitAttempts(tree).map(
       (isImplicit) => ({ library: isImplicit ? 'implicit' : 'none', isExpanded }) as const,

@@ -46,13 +46,20 @@ function addressExpression({ path, symbol, isOverloaded }: Entry): string {
     : `&::${path.replace(/^\s*::/, '')}`;
 }
 
+/** Mirrors runtime/module.h. */
+const FENCE_BYTES = 4096;
+
 /** All `extern __shared__` arrays start at the same address, which C++ cannot say. */
 function dynamicSharedSource(symbols: readonly string[]): string {
   const lines = [
     '.pushsection .tbss,"awT",%nobits',
     '.balign 1024',
-    ...symbols.flatMap((symbol) => [`.globl "${symbol}"`, `.hidden "${symbol}"`, `"${symbol}":`]),
-    `.zero ${LIMITS.maxSharedBytes}`,
+    ...[...symbols, '__gpu_offload_dynamic_shared'].flatMap((symbol) => [
+      `.globl "${symbol}"`,
+      `.hidden "${symbol}"`,
+      `"${symbol}":`,
+    ]),
+    `.zero ${LIMITS.maxSharedBytes + FENCE_BYTES}`,
     '.popsection',
   ];
   return symbols.length > 0 ? `__asm(${JSON.stringify(lines.join('\n'))});` : '';
@@ -166,7 +173,7 @@ export class Entries {
   #entrySource(entry: Entry, index: number): string {
     const address = addressExpression(entry);
     return `#line 1 "${kernelFile(entry)}"
-static_assert(sizeof(${address}) != 0);
+constexpr auto __gpu_offload_address${index} = ${address};
 #line 1 "<entry points>"
 using __gpu_offload_entry${index} = __gpu_offload::__entry<${address}>;
 __attribute__((__used__)) static auto __gpu_offload_layout${index} =

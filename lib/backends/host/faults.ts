@@ -69,7 +69,8 @@ export function faultError(fault: HostFault, source: FaultSource | undefined): O
   const place = [
     source && file && `${withRealNames(file, source.names)}:${line}`,
     block && `block [${block.join(', ')}]`,
-    thread && `thread [${thread.join(', ')}]`,
+    // Without a place in the source, it may have been found only once its block had ended.
+    thread && (file || FAULT_KINDS[fault.kind] !== 'described') && `thread [${thread.join(', ')}]`,
   ].filter(Boolean);
   const subject = source ? `the kernel ${source.layout.name}` : 'it';
   const where = place.length > 0 ? `, in ${place.join(', ')}` : '';

@@ -49,7 +49,11 @@ async function compileAmendedIr(pass: FinalPass, options: readonly string[], out
   const outcome = await pass.compile([...options, ...irOptions, '-o', path]);
   if (outcome.status !== 0) return outcome;
   const amended = withClampedShiftsInIr(withSaturatingIr(await readOutput(path)));
-  await writeFile(path, pass.purpose.isChecked ? withAlignmentChecks(amended) : amended, 'latin1');
+  await writeFile(
+    path,
+    pass.purpose.isChecked || pass.needs.alignment ? withAlignmentChecks(amended) : amended,
+    'latin1',
+  );
   return pass.run([...options, path, ...output]);
 }
 
@@ -57,7 +61,7 @@ export async function runFinalPass(pass: FinalPass, object: string): Promise<Pro
   const { toolchain, needs, purpose } = pass;
   const options = finalOptions(toolchain, needs, purpose);
   const compile = (output: readonly string[]) =>
-    toolchain.isClang && (needs.saturation || needs.shifts || purpose.isChecked)
+    toolchain.isClang && (needs.saturation || needs.shifts || needs.alignment || purpose.isChecked)
       ? compileAmendedIr(pass, options, output)
       : pass.compile([...options, ...output]);
   const amendsCasts = needs.saturation && !toolchain.isClang;

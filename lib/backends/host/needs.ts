@@ -2,6 +2,7 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: the patterns are of machine code
 
 import type { ElfSymbol } from '../../compile/image/elf.js';
+import type { SourceMarks } from './source-marks.js';
 
 export interface Needs {
   /** They use volatile memory or `__activemask`, where it shows which lanes of a warp run together. */
@@ -12,10 +13,18 @@ export interface Needs {
   readonly shifts: boolean;
   /** They may cast a pointer to a type that needs more alignment. */
   readonly alignment: boolean;
+  /** They have dynamic shared memory, whose end is watched. */
+  readonly fence: boolean;
 }
 
 /** The library's own kernels say all that they mean. */
-export const NO_NEEDS: Needs = { lockstep: false, saturation: false, shifts: false, alignment: false };
+export const NO_NEEDS: Needs = {
+  lockstep: false,
+  saturation: false,
+  shifts: false,
+  alignment: false,
+  fence: false,
+};
 
 /** Functions at which a lane waits for its turn. */
 export const TURN = /^(?:__tsan_(?:unaligned_)?volatile_|_ZN13__gpu_offload8TakeTurnE)/;
@@ -43,9 +52,14 @@ export function needsOf(reached: Iterable<ElfSymbol>): Needs {
     ...new Set(symbols.flatMap(({ section }) => (section?.name.startsWith('.text') ? section : []))),
   ];
   return {
+    ...NO_NEEDS,
     lockstep: symbols.some(({ name }) => TURN.test(name)),
     saturation: code.some(({ bytes }) => CONVERSION.test(bytes.toString('latin1'))),
     shifts: code.some(({ name, bytes }) => !BUILT_IN.test(name) && SHIFT.test(bytes.toString('latin1'))),
-    alignment: false,
   };
+}
+
+/** Adds those that only the source's text shows. */
+export function withMarks(needs: Needs, marks: SourceMarks, hasDynamicShared: boolean): Needs {
+  return { ...needs, alignment: marks.castsPointers, fence: hasDynamicShared && !marks.sizesExternShared };
 }

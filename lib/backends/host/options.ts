@@ -119,6 +119,7 @@ export function finalOptions(toolchain: Toolchain, needs: Needs, { isDebug, isCh
     ...(needs.alignment && !isChecked
       ? ['-fsanitize=alignment', '-fno-sanitize-recover=alignment', '-D__GPU_OFFLOAD_ALIGNED__']
       : []),
+    ...(needs.fence && !isChecked ? ['-D__GPU_OFFLOAD_SHARED_FENCE__'] : []),
     ...(needs.lockstep ? lockstepOptions(toolchain) : []),
   ];
 }

@@ -19,6 +19,7 @@ import { builtInNames } from './workspace.js';
 /** Has each variable-length array call a function, by which it shows in the first pass's object. */
 export const RESTRICTION_OPTIONS = ['-fsanitize=vla-bound', '-fstack-usage'];
 const VARIABLE_LENGTH = /^__ubsan_handle_vla_bound/;
+const LIBRARY = /^_ZN?K?(?:St|3cub|4cuda|6thrust)/;
 
 /** Without scopes or template arguments. */
 function bareName(symbol: string): string {
@@ -56,17 +57,26 @@ function checkSource({ inventory, marks, builtIns, stackUsage }: Evidence, label
     !/^_|^pthread_self$|^mem(?:cpy|move|set)$/.test(name) &&
     !builtIns.has(name) &&
     !builtIns.has(name.replace(/f$/, ''));
+  const statics = startedVariables.filter(({ name }) => name.startsWith('_ZZ'));
+  // A function of the user's may share its name with a library's.
+  const own =
+    marks.hostOnly.size === 0
+      ? []
+      : functions.filter(({ name }) => !LIBRARY.test(name) && !builtIns.has(bareName(name)));
   const reasons = [
+    ...marked(shared, marks.sizedByWarp).map(
+      (name) => `the size of ${name} uses warpSize, which on a GPU is not a constant. Write 32`,
+    ),
     ...marked(shared, marks.initializedShared).map(
       (name) => `the __shared__ variable ${name} has an initializer. Assign to it in the kernel`,
     ),
     ...marked(shared, marks.threadLocal).map(
       (name) => `${name} is thread_local, which device code cannot use`,
     ),
-    ...marked(functions, marks.hostOnly).map(
+    ...marked(own, marks.hostOnly).map(
       (name) => `a kernel calls ${name}, which is a __host__ function. Mark it __device__ too`,
     ),
-    ...marked(startedVariables, marks.initialized).map(
+    ...marked(statics, marks.initialized).map(
       (name) => `the initializer of ${name} is not a constant, as that of a variable on a GPU must be`,
     ),
     ...[...imports].flatMap(([name, caller]) =>

@@ -10,7 +10,7 @@ export const REFUSED = '__gpu_offload_refused';
 
 const DIRECTIVE = /^#.*/gm;
 const CONSTRUCTS =
-  /^# (\d+) |\b(?:asm|__asm|__asm__)\b|(?<!\boperator\s{0,9})<<\s*<|\b__noinline__(?=\s*[,)\]])/gm;
+  /^# (\d+) |\b(?:asm|__asm|__asm__)\b|(?<!\boperator\s{0,9})<<\s*<|\b__noinline__(?=\s*[,)\]])|\balignas(?=\s*\([^;{}[]{1,200}\)\s*\[(?!\[))/gm;
 const ESCAPES: Record<string, string> = { n: '\n', t: '\t', r: ' ' };
 
 export interface Rewritten {
@@ -68,6 +68,8 @@ class Rewriter {
       } else if (found.startsWith('<')) this.#launch(index, end);
       // The C++ library's own attribute, which CUDA's qualifier of that name would replace.
       else if (found === '__noinline__') this.#replace(index, end, 'noinline');
+      // The prelude's macro makes an attribute, which cannot stand between an array's name and its size.
+      else if (found === 'alignas') this.#replace(index, end, '__GPU_OFFLOAD_STANDARD_ALIGNAS');
       else this.#asm(index, end, isOwn(this.#marker.file));
     }
     let [text, position] = ['', 0];

@@ -5,6 +5,8 @@ import { codeOnly } from '../../compile/source/text.js';
 
 export interface SourceMarks {
   readonly initializedShared: ReadonlySet<string>;
+  /** Shared arrays with `warpSize` in their size. */
+  readonly sizedByWarp: ReadonlySet<string>;
   readonly threadLocal: ReadonlySet<string>;
   /** Functions that are `__host__` and not `__device__`. */
   readonly hostOnly: ReadonlySet<string>;
@@ -12,6 +14,8 @@ export interface SourceMarks {
   readonly initialized: ReadonlySet<string>;
   /** Whether anything is cast to a pointer that needs alignment. A kernel's own pointers are checked at its launch. */
   readonly castsPointers: boolean;
+  /** Whether an `extern __shared__` variable has a size. On a GPU it is then static, and needs no `sharedBytes`. */
+  readonly sizesExternShared: boolean;
   /** Whether the variable, or a part of it, stands before an assignment. */
   isAssigned(name: string): boolean;
 }
@@ -58,12 +62,12 @@ function declarators(declaration: string): { name: string; next: string }[] {
 
 export function readMarks(texts: readonly string[]): SourceMarks {
   const code = texts.map((text) => codeOnly(text).replace(DIRECTIVE, '')).join('\n');
-  const [shared, threadLocal, hostOnly, initialized] = [
-    new Verdicts(),
-    new Verdicts(),
-    new Verdicts(),
-    new Verdicts(),
-  ];
+  const [shared, sizedByWarp] = [new Verdicts(), new Verdicts()];
+  const [threadLocal, hostOnly, initialized] = [new Verdicts(), new Verdicts(), new Verdicts()];
+  // Some sources have a macro or a constant of that name.
+  const isWarpSizeOwn = texts.some((text) =>
+    /\b(?:define|int|unsigned|auto|\w{1,9}_t)\s+warpSize\b|\bwarpSize\s*=[^=]/.test(text),
+  );
   const hasHostCode = code.includes('__host__');
   for (const [statement] of code.matchAll(STATEMENT)) {
     const isMarked = /\b(?:__(?:shared|device|constant|managed)__|static|thread_local)\b/.test(statement);
@@ -76,6 +80,11 @@ export function readMarks(texts: readonly string[]): SourceMarks {
       const hasInitializer = next !== ';' && next !== '';
       if (has('__shared__')) shared.add(name, hasInitializer);
       else if (!has('extern')) initialized.add(name, hasInitializer);
+      if (has('__shared__') && !isWarpSizeOwn)
+        sizedByWarp.add(
+          name,
+          new RegExp(`\\b${name}\\s*(?:\\[[^\\]]*\\])*\\[[^\\]]*(?<![.:>])\\bwarpSize\\b`).test(statement),
+        );
       threadLocal.add(name, has('thread_local'));
     }
     // A word in capitals may be a macro for `__device__`.
@@ -89,10 +98,12 @@ export function readMarks(texts: readonly string[]): SourceMarks {
   }
   return {
     initializedShared: shared.unanimous,
+    sizedByWarp: sizedByWarp.unanimous,
     threadLocal: threadLocal.unanimous,
     hostOnly: hostOnly.unanimous,
     initialized: initialized.unanimous,
     castsPointers: texts.some((text) => POINTER_CAST.test(text)),
+    sizesExternShared: /\b(?:extern\s+__shared__|__shared__\s+extern)\b(?![^;]{0,500}\[\s*\])/.test(code),
     isAssigned: (name) =>
       new RegExp(
         `(?:[;{})]|\\belse)\\s*${name}\\s*(?:\\[[^;=]{0,200}\\]|\\.\\w+)?(?:\\.\\w+)*\\s*(?:(?:[-+*/%&|^]|<<|>>)?=[^=]|\\+\\+|--)`,

@@ -3,7 +3,7 @@
 const COPY = /^ {2}call void @llvm\.memcpy\.[\w.]+\((.*)\)[^()\n]*?(, !dbg !\d+)?(?:, ![\w.]+ !\d+)*$/gm;
 const OPERAND = /(ptr|i8\*) align (\d+) (%[\w.]+)/g;
 
-/** Its IR says what each copy takes for granted. The function is in `runtime/check_hooks.h`. */
+/** Its IR says what each copy takes for granted. The function is in `runtime/check_hooks.h`, or unchecked in `runtime/undefined.h`. */
 export function withAlignmentChecks(ir: string): string {
   return ir.replace(COPY, (copy, operands: string, place = '') => {
     const checks = Array.from(operands.matchAll(OPERAND), ([, type, alignment, pointer]) =>

@@ -19,3 +19,4 @@ constexpr size_t Alignment() {
 }  // namespace __gpu_offload
 
 #define alignas(...) __attribute__((aligned(::__gpu_offload::Alignment<__VA_ARGS__>())))
+#define __GPU_OFFLOAD_STANDARD_ALIGNAS(...) [[gnu::aligned(::__gpu_offload::Alignment<__VA_ARGS__>())]]

@@ -99,7 +99,9 @@ Fixed PlaceOf(const Texture& texture, int axis, float given) {
   double place = Flushed(Coordinate(given));
   place = place != place ? 0 : place < -kFar ? -kFar : place > kFar ? kFar : place;
   if (texture.has_normalized_coordinates) {
-    const double steps = size <= 8192 ? 0x1p21 : size <= 65536 ? 0x1p22 : 0x1p23;
+    int longest = size;
+    for (int each : texture.size) longest = each > longest ? each : longest;
+    const double steps = longest <= 8192 ? 0x1p21 : longest <= 65536 ? 0x1p22 : 0x1p23;
     place = __builtin_floor(place * steps) / steps * size;
   }
   return Fixed(__builtin_floor(256 * place + (texture.is_linear ? 0.5 - 128 : 0)));

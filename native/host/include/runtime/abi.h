@@ -70,6 +70,7 @@ struct Launch {
   const char* arguments;
   // The calling thread's own. Null unless the module was compiled for checking.
   Checker* checker;
+  unsigned shared_bytes;
 };
 
 // Runs the threads of the current block whose ranks are in [first, end).

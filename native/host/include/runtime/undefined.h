@@ -38,8 +38,15 @@ __GPU_OFFLOAD_HANDLER(shift_out_of_bounds, unsigned long, unsigned long count) {
 
 #ifdef __GPU_OFFLOAD_ALIGNED__
 
-__GPU_OFFLOAD_HANDLER(type_mismatch_v1_abort) {
-  __GPU_OFFLOAD_FAIL("accessed an address that is misaligned for its type");
+#define __GPU_OFFLOAD_MISALIGNED "accessed an address that is misaligned for its type"
+
+__GPU_OFFLOAD_HANDLER(type_mismatch_v1_abort) { __GPU_OFFLOAD_FAIL(__GPU_OFFLOAD_MISALIGNED); }
+
+// The library puts a call before each struct that Clang copies.
+extern "C" [[gnu::used, gnu::always_inline]] inline void __gpu_offload_expect_aligned(const void* address,
+                                                                                      size_t alignment) {
+  if (size_t(address) % alignment != 0)
+    Fail(__gpu_offload::FaultKind::kDescribed, nullptr, 0, __GPU_OFFLOAD_MISALIGNED);
 }
 
 #endif
