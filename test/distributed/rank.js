@@ -5,9 +5,10 @@ import { arrays } from 'gpu-offload/array';
 import { joinGroup } from 'gpu-offload/distributed';
 import { FAILURES } from './failures.js';
 import { LIFETIMES } from './lifetimes.js';
+import { RANDOM } from './random.js';
 import { RESULTS } from './results.js';
 
-const PROGRAMS = { ...RESULTS, ...FAILURES, ...LIFETIMES };
+const PROGRAMS = { ...RESULTS, ...RANDOM, ...FAILURES, ...LIFETIMES };
 
 const place = JSON.parse(process.argv[2]);
 const gpu = await openDevice();

@@ -12,14 +12,19 @@ const FOLDS = {
   mean: (values) => FOLDS.sum(values) / values.length,
 };
 
-const range = (length, value = (index) => index) => Array.from({ length }, (_, index) => value(index));
+function range(length, value = (index) => index) {
+  const values = [];
+  for (let index = 0; index < length; index++) values.push(value(index));
+  return values;
+}
+
 function across(size, op, input) {
   const inputs = range(size, input);
   return inputs[0].map((_, index) => FOLDS[op](inputs.map((values) => values[index])));
 }
 
 const tagged = (rank, length) => range(length, (index) => 1000 * rank + index);
-const valuesOf = async (data) => Array.from(await data.read(), Number);
+const valuesOf = async (data) => [...(await data.read())].map(Number);
 
 /** It compares from the first difference on, since a diff of long arrays would take minutes. */
 async function check(data, expected, what = '') {
@@ -37,7 +42,7 @@ function expectations(size, rank, count) {
   const part = (values, index) => values.slice(index * count, (index + 1) * count);
   const root = size - 1;
   const total = (length) => across(size, 'sum', (each) => tagged(each, length));
-  const all = (values) => range(size, values).flat();
+  const all = (values) => [].concat(...range(size, values));
   return [
     ['allReduce', {}, count, total(count)],
     ['reduce', { root }, count, rank === root ? total(count) : undefined],
@@ -48,7 +53,7 @@ function expectations(size, rank, count) {
   ];
 }
 
-const upload = (gpu, values) => gpu.upload(Int32Array.from(values));
+const upload = (gpu, values) => gpu.upload(new Int32Array(values));
 
 export const RESULTS = {
   async 'every collective of arrays'({ np, group, rank, size }) {
@@ -63,7 +68,7 @@ export const RESULTS = {
 
   async 'every collective into a buffer, of several pieces'({ gpu, group, rank, size }) {
     const stream = gpu.stream();
-    for (const [kind, options, length, expected] of expectations(size, rank, 40_001)) {
+    for (const [kind, options, length, expected] of expectations(size, rank, 33_001)) {
       const given = await upload(gpu, tagged(rank, length));
       const into = gpu.alloc('i32', expected?.length ?? length);
       await group[kind](given, { ...options, into, stream });

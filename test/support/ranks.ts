@@ -7,11 +7,12 @@ import { fileURLToPath } from 'node:url';
 import { arrays } from 'gpu-offload/array';
 import { joinGroup } from 'gpu-offload/distributed';
 import { FAILURES } from '../distributed/failures.js';
+import { RANDOM } from '../distributed/random.js';
 import { RESULTS } from '../distributed/results.js';
 
 const RANK = fileURLToPath(new URL('../distributed/rank.js', import.meta.url));
 
-export const PROGRAMS = { ...RESULTS, ...FAILURES };
+export const PROGRAMS = { ...RESULTS, ...RANDOM, ...FAILURES };
 
 /** A loopback port that this test has just had. */
 export async function freeAddress() {
