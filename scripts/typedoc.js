@@ -96,5 +96,6 @@ export async function renderReference(entryPoints, folder) {
   const project = await app.convert();
   if (project) await app.generateOutputs(project);
   if (!project || app.logger.hasErrors()) throw new Error('TypeDoc failed; see above');
-  return readFileSync(`${folder}/reference/README.md`, 'utf8');
+  // A function's example would have a heading of the function's own level.
+  return readFileSync(`${folder}/reference/README.md`, 'utf8').replace(/^#+ Example$/gm, '**Example**');
 }
