@@ -126,7 +126,8 @@ export function finalOptions(toolchain: Toolchain, needs: Needs, { isDebug, isCh
 
 /** With -Bsymbolic a module uses its own `operator new`, not Node's. It keeps only what its one export can reach. */
 export function linkOptions({ isDebug, isChecked }: Purpose): string[] {
-  const libraries = ['-lm', '-lc', '-lgcc'];
+  // On AArch64, libgcc's atomics ask the C library which instructions the processor has.
+  const libraries = ['-lm', '-lc', '-lgcc', '-lc'];
   return [
     '-shared',
     ...(isChecked ? ['-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset'] : []),
