@@ -68,6 +68,19 @@ describe.skipIf(isMock || backend === 'opencl')('a source written for nvcc', () 
     expect(sum[0]).toBe(7);
   });
 
+  it("copies a parameter's bytes, whatever its class's constructor and destructor do", async () => {
+    const gpu = await target().open();
+    const module = await gpu.compile(`struct Counted {
+        int n;
+        __host__ __device__ Counted(const Counted& other) : n(other.n + 100) {}
+        __host__ __device__ ~Counted() {}
+      };
+      __global__ void k(float add, Counted counted, int* y) { y[threadIdx.x] = (counted.n += add); }`);
+    const y = new Int32Array(2);
+    await module.kernel('k').run({ grid: 1, block: 2 }, 2, Int32Array.of(5), y);
+    expect([...y]).toEqual([7, 7]);
+  });
+
   it('may declare those names itself', async () => {
     const head = 'constexpr int M_PI = 3;\ntypedef unsigned long uint64_t;';
     expect(await valuesOf(head, ['M_PI', 'sizeof(uint64_t)'])).toEqual([3, 8]);

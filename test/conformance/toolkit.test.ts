@@ -1,9 +1,13 @@
 // The toolkit's libraries and inline PTX, which the host device must run as a GPU does.
 
-import { openDevice } from 'gpu-offload';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Device, type Module, openDevice } from 'gpu-offload';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { hasCuRand } from '../support/nvrtc.js';
+import { findToolkit } from '../../lib/backends/host/toolkit.js';
 import { backend, isMock, target } from '../support/target.js';
+
+const hasCuRand = (await findToolkit([])).some((folder) => existsSync(join(folder, 'curand_kernel.h')));
 
 const WARP = { grid: 1, block: 32 };
 const BLOCK = { grid: 1, block: 128 };
@@ -30,8 +34,8 @@ describe.skipIf(isMock || backend === 'opencl')('a kernel', () => {
 });
 
 describe.skipIf(isMock || backend === 'opencl' || !hasCuRand)("the toolkit's libraries", () => {
-  let gpu: Awaited<ReturnType<typeof openDevice>>;
-  let module: Awaited<ReturnType<typeof gpu.compile>>;
+  let gpu: Device;
+  let module: Module;
   beforeAll(async () => {
     gpu = await openDevice();
     module = await gpu.compile(fixture('libraries.cu'));
@@ -80,8 +84,14 @@ describe.skipIf(isMock || backend === 'opencl' || !hasCuRand)("the toolkit's lib
   it("have cuRAND's sequences", async () => {
     const [bits, reals] = [new Uint32Array(12), new Float32Array(12)];
     await module.kernel('draw').run({ grid: 1, block: 2 }, bits, reals);
+    // From an H100.
     expect([...bits]).toEqual([
       2501467243, 21, 1965726562, 19, 482218876, 26, 3025522765, 20, 4200718073, 28, 1940775485, 22,
     ]);
+    const drawn = [
+      0.2014039, 0.6576601, 0.8094631, 0.9016699, 0.9771643, 2.2471764, 0.1470874, 0.7237818, 0.3999294,
+      0.5961803, 0.8339724, 0.8574262,
+    ];
+    expect([...reals]).toEqual(drawn.map((value) => expect.closeTo(value, 4)));
   });
 });

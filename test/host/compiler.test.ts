@@ -80,6 +80,49 @@ for (const { label, cxx } of COMPILERS.slice(0, 2)) {
   });
 }
 
+describe('a whole program', () => {
+  const LAUNCH = 'int main() { k<<<1, 1>>>(nullptr); }';
+
+  it.skipIf(!COMPILERS[1]?.cxx)(
+    'compiles with clang++ and no toolkit, less what only the host can use',
+    async () => {
+      vi.stubEnv('CXX', COMPILERS[1]?.cxx);
+      vi.stubEnv('GPU_OFFLOAD_CUDA_HEADERS', 'none');
+      const module = await (await openHost()).compile(`#include <cuda_fp16.h>
+      #include <memory>
+      int calls = getchar();
+      __device__ int unused;
+      template <class F> __global__ void each(F f) { f(); }
+      __global__ void k(float* x) { *x = hsqrt(__float2half(*x)); }
+      int main() {
+        cudaDeviceProp properties;
+        auto error = std::make_shared<cudaError_t>(cudaGetDeviceProperties(&properties, 0));
+        each<<<properties.multiProcessorCount, dim3(2, 2)>>>([] __device__ {});
+        k << <1, 1 >> > (nullptr);
+      }`);
+      const x = Float32Array.of(9);
+      await module.kernel('k').run(ONE, x);
+      expect([module.kernelNames, x[0], module.global('unused', 'i32').length]).toEqual([['k'], 3, 1]);
+      expect(() => module.global('calls', 'i32')).toThrow(/calls/);
+    },
+  );
+
+  it.each([
+    ['#include <cub/cub.cuh>', /cub.cuh.*conda install .*cuda-cccl/s],
+    [
+      `int limit = 5; __global__ void k(int* x) { *x = limit; } ${LAUNCH}`,
+      /uses limit, .* must mark __device__/,
+    ],
+    [
+      'struct S { int n; S() : n(3) {} } s; __global__ void k(int* x) { *x = s.n; }',
+      /s needs code to initialize it/,
+    ],
+  ])('is refused where it cannot be run right: %j', async (source, message) => {
+    vi.stubEnv('GPU_OFFLOAD_CUDA_HEADERS', 'none');
+    await expectError((await openHost()).compile(source), 'COMPILE_FAILED', message);
+  });
+});
+
 describe('the host compiler', () => {
   it('gives each load of one source its own globals', async () => {
     const gpu = await openHost();

@@ -23,7 +23,7 @@ import { type ModuleMap, mapModule } from './check/module-map.js';
 import { type Dialect, dialectsFor, GENERATED, optionsFor, textToExpand, unitText } from './dialect.js';
 import { type CompiledKernel, type Contents, Entries } from './entries.js';
 import { checkWarnings, compileError, linkError, nearestError } from './errors.js';
-import { type Expansion, expand, PREPROCESSED_FILE, PREPROCESSING_OPTIONS } from './expansion.js';
+import { type Expansion, expand, PREPROCESSED_FILE, preprocessingOptions } from './expansion.js';
 import { type Dump, dumpFor, startReading, withHostFacts } from './facts.js';
 import { runFinalPass } from './final-pass.js';
 import { translateFlags } from './flags.js';
@@ -274,7 +274,7 @@ export class HostCompiler {
   }
 
   async #expand(job: Job, folder: string): Promise<Expansion> {
-    const options = [...PREPROCESSING_OPTIONS, '-o', join(folder, PREPROCESSED_FILE)];
+    const options = [...preprocessingOptions(job.toolchain), '-o', join(folder, PREPROCESSED_FILE)];
     const { status, output } = await this.#compileText(
       job,
       folder,

@@ -5,11 +5,15 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOnly } from '../../compile/source/text.js';
 import { rewrite } from './rewriting.js';
-import { HEADER_FOLDER } from './workspace.js';
+import type { Toolchain } from './toolchain.js';
 
 export const EXPANDED_FILE = 'expanded.h';
 export const PREPROCESSED_FILE = 'preprocessed.ii';
-export const PREPROCESSING_OPTIONS = ['-E', '-dD'];
+
+/** GCC would put a line marker around each use of a system header's macro, which parts a kept one from its arguments. */
+export function preprocessingOptions({ isClang }: Toolchain): string[] {
+  return ['-E', '-dD', ...(isClang ? [] : ['-ftrack-macro-expansion=0'])];
+}
 
 /** The prelude's macros that are left for each pass to expand in its own way, or for the rewriting to see. */
 const KEPT = new Set([
@@ -22,6 +26,8 @@ const START = '__gpu_offload_source_starts';
 export const DIVIDER = `${[...KEPT].map((name) => `#undef ${name}\n#define ${name} ${name}\n`).join('')}${START}\n`;
 
 const DIRECTIVE = /^#(?: (\d+) (".*")([ \d]*)|(define|undef) (\w+).*)$/gm;
+/** By its end, since compilers escape the rest of a path in their own ways. */
+const OWN_FILE = /\/native\/host\/include\/|\/standard\/cuComplex\.h/;
 /** From a mark to a function's body, or to the end of a declaration that has none. */
 const MARKED =
   /\b(?:__(?:device|constant|managed|global)__|constexpr)\b(?:[^;{=]{0,2000}=[^;]{0,2000}|[^;{]{0,2000})/g;
@@ -71,17 +77,18 @@ export async function expand(folder: string, log: string): Promise<Expansion> {
   const start = whole.indexOf(START) + START.length;
   const { body, definitions, files } = withoutDefinitions(whole.slice(start), folder);
   const code = codeOnly(body);
-  const { text, refusals, hasLaunch } = rewrite(body, code, (file) => file.startsWith(HEADER_FOLDER));
+  const { text, refusals, hasLaunch } = rewrite(body, code, (file) => OWN_FILE.test(file));
   await writeFile(join(folder, EXPANDED_FILE), `${text}\n${definitions}`, 'latin1');
   const decoded = (latin1: string) => Buffer.from(latin1, 'latin1').toString();
   const namesIn = (texts: readonly string[]) => new Set(texts.flatMap((each) => each.match(/\w+/g) ?? []));
   const declarations = code.match(MARKED) ?? [];
-  const mayBeDevices = hasLaunch
-    ? namesIn([...declarations, whole.slice(0, start).replace(DIRECTIVE, '')])
-    : undefined;
+  // The built-in functions have no marks.
+  const ownParts = () =>
+    whole.split(/^(?=# \d)/m).filter((part) => OWN_FILE.test(part.split('\n', 1)[0] as string));
+  const mayBeDevices = hasLaunch ? namesIn([...declarations, ...ownParts()]) : undefined;
   return {
     log,
-    isHostOnly: (name) => mayBeDevices?.has(name) === false,
+    isHostOnly: (name) => /^(?!_Z)\w+$/.test(name) && mayBeDevices?.has(name) === false,
     refusals: refusals.map(decoded),
     marked: namesIn(declarations.map((declaration) => declaration.replace(NOT_DECLARED, ''))),
     files: [...files].map(decoded),

@@ -16,12 +16,14 @@
 #ifdef __GPU_OFFLOAD_LISTING__
 #define __global__ __attribute__((used, retain))
 #define __constant__ __attribute__((retain))
-// See lib/backends/host/launch-bounds.ts.
+// See lib/backends/host/launch-bounds.ts. A macro would split the first argument at a template's commas.
+constexpr unsigned __gpu_offload_bound(unsigned threads, unsigned = 0, unsigned = 0) { return threads; }
 #ifdef __clang__
-#define __launch_bounds__(threads, ...) __attribute__((annotate("threads", unsigned(threads))))
+#define __launch_bounds__(...) __attribute__((annotate("threads", __gpu_offload_bound(__VA_ARGS__))))
 #else
-#define __launch_bounds__(threads, ...) \
-  __attribute__((patchable_function_entry(unsigned(threads), unsigned(threads))))
+#define __launch_bounds__(...) \
+  __attribute__((              \
+      patchable_function_entry(__gpu_offload_bound(__VA_ARGS__), __gpu_offload_bound(__VA_ARGS__))))
 #endif
 #else
 #define __global__

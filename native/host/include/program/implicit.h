@@ -35,6 +35,10 @@
 
 #include <cuda_runtime.h>
 
+extern "C" [[gnu::used]] inline unsigned __nvvm_get_smem_pointer(void* pointer) {
+  return __cvta_generic_to_shared(pointer);
+}
+
 extern "C" [[noreturn]] inline void __assert_fail(const char* text, const char* file, unsigned line,
                                                   const char*) noexcept {
   __gpu_offload_assertion(text, file, line);

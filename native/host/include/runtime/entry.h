@@ -85,17 +85,48 @@ template <unsigned long...>
 template <class Signature, unsigned kKernelIndex>
 [[gnu::used]] void __types() {}
 
-// A reference is passed as the address that it refers to.
-template <class Parameter>
+// The C++ ABI passes such a class as the address of a copy, which its constructor makes.
+template <class T>
+constexpr bool IsPassedByAddress() {
+  if (!__is_class(T) && !__is_union(T)) return false;
+  const bool copies = __is_constructible(T, const T&), moves = __is_constructible(T, T &&);
+  return (copies && !__is_trivially_constructible(T, const T&)) ||
+         (moves && !__is_trivially_constructible(T, T &&)) || !(copies || moves);
+}
+
+// How a parameter is stored among the arguments, held by the thread loop, and given to the kernel.
+template <class Parameter, bool = IsPassedByAddress<Parameter>()>
 struct Passed {
-  using Type = Parameter;
-  static Parameter& From(const char* argument) { return *(Parameter*)argument; }
+  using Stored = Parameter;
+  using Held = Parameter;
+  using Given = Parameter;
+  static Held& From(const char* argument) { return *(Held*)argument; }
 };
 template <class Referred>
-struct Passed<Referred&> {
-  using Type = Referred*;
-  static Referred& From(const char* argument) { return **(Referred**)argument; }
+struct Passed<Referred&, false> {
+  using Stored = Referred*;
+  using Held = Referred&;
+  using Given = Referred&;
+  static Held From(const char* argument) { return **(Stored*)argument; }
 };
+// A GPU copies its bytes, and runs neither its constructor nor its destructor.
+template <class Class>
+struct Passed<Class, true> {
+  struct alignas(Class) Stored {
+    char bytes[sizeof(Class)];
+  };
+  using Held = Stored;
+  using Given = Stored&;
+  static Held& From(const char* argument) { return *(Held*)argument; }
+};
+
+template <auto kKernel, class... Parameters>
+void CallWithBytes(typename Passed<Parameters>::Held... arguments) {
+  // Unless it is hidden, Clang takes a call through another type for one that is never made.
+  auto* kernel = (void (*)(typename Passed<Parameters>::Given...))kKernel;
+  __asm__("" : "+r"(kernel));
+  kernel(arguments...);
+}
 
 template <auto kKernel, class Order, class... Parameters>
 struct Entry;
@@ -103,16 +134,22 @@ struct Entry;
 template <auto kKernel, unsigned... kIndex, class... Parameters>
 struct Entry<kKernel, Indexes<kIndex...>, Parameters...> {
   template <unsigned kAt>
-  static constexpr unsigned long kOffset = OffsetOf<typename Passed<Parameters>::Type...>(kAt);
+  static constexpr unsigned long kOffset = OffsetOf<typename Passed<Parameters>::Stored...>(kAt);
 
   [[gnu::flatten]] static void __run([[maybe_unused]] const char* arguments, unsigned first, unsigned end) {
-    LoopOverThreads<kKernel, Parameters...>(first, end,
-                                            Passed<Parameters>::From(arguments + kOffset<kIndex>)...);
+    constexpr auto kCalled = [] {
+      if constexpr ((IsPassedByAddress<Parameters>() || ...))
+        return &CallWithBytes<kKernel, Parameters...>;
+      else
+        return kKernel;
+    }();
+    LoopOverThreads<kCalled, typename Passed<Parameters>::Held...>(
+        first, end, Passed<Parameters>::From(arguments + kOffset<kIndex>)...);
   }
 
   template <unsigned kKernelIndex>
   static constexpr auto __layout =
-      &__numbers<kKernelIndex, kOffset<kIndex>..., sizeof(typename Passed<Parameters>::Type)...>;
+      &__numbers<kKernelIndex, kOffset<kIndex>..., sizeof(typename Passed<Parameters>::Stored)...>;
 };
 
 template <auto kKernel, class... Parameters>
