@@ -81,10 +81,14 @@ export function filled(
   fill: (job: Job, target: Region | undefined) => void,
 ): Node {
   const node = new Node(dtype, shape, STORED);
-  const sizes = node.size > 0 ? [node.byteLength] : [];
+  if (node.size === 0) {
+    // No read can tell of its failure, so that is reported as one that nothing awaited.
+    void rank.startJob(queue, (job) => fill(job, undefined));
+    return node;
+  }
   [node.storage] = new Runner(rank.runtime).run({
-    sizes,
-    results: sizes.length,
+    sizes: [node.byteLength],
+    results: 1,
     inputs: [],
     needsJob: true,
     queue,

@@ -10,25 +10,9 @@ import { copyCommand, touchCommand } from '../runtime/commands/command.js';
 import { type Region, wholeOf } from '../runtime/memory/allocation.js';
 import { withScratch } from '../runtime/memory/scratch.js';
 import type { CommandQueue } from '../runtime/queue/command-queue.js';
-import { Job } from '../runtime/queue/job.js';
 import { collectiveOfNode, filled, withRegion } from './arrays.js';
 import type { Rank } from './rank.js';
 import { describeData, describeRequest, isSplit, type Request } from './request.js';
-
-/** For a call that gives a promise. If it fails, even before `plan` is called, so does the group. */
-export function startJob(rank: Rank, queue: CommandQueue, plan: (job: Job) => void): Promise<void> {
-  let isPlanned = false;
-  return Job.start(
-    queue,
-    undefined,
-    (job) => {
-      plan(job);
-      isPlanned = true;
-      job.seal();
-    },
-    (failure) => isPlanned || rank.withdraw(failure),
-  );
-}
 
 /** What is read and what is written. In place, the smaller is this rank's part of the larger. */
 function sidesOf(
@@ -100,7 +84,7 @@ export function collectiveOfBuffer(
       queue.enqueue(copyCommand(copy as Region, source), job),
     );
     return withRegion(rank, call.home.engine, collectiveOfNode(rank, call, request, input), (region) =>
-      startJob(rank, queue, (job) =>
+      rank.startJob(queue, (job) =>
         queue.enqueue(takes ? copyCommand(target, region) : touchCommand(region), job),
       ),
     );
@@ -112,7 +96,7 @@ export function collectiveOfBuffer(
     source: gives ? source : undefined,
     target: takes ? target : undefined,
   };
-  return startJob(rank, queue, (job) => {
+  return rank.startJob(queue, (job) => {
     if (!gives || !takes || areCompatible(request, source, target, seat.rank)) return rank.enqueue(job, part);
     withScratch(runtime, job, [source.byteLength], ([scratch]) => {
       const copy = wholeOf(scratch as NonNullable<typeof scratch>);

@@ -16,7 +16,7 @@ import { identities, show } from '../base/handle.js';
 import { Failure } from '../runtime/failure.js';
 import { rejecting } from '../runtime/graph/recording.js';
 import { collectiveOfNode } from './arrays.js';
-import { collectiveOfBuffer, startJob } from './buffers.js';
+import { collectiveOfBuffer } from './buffers.js';
 import { receiveBuffer, receiveNode, send } from './messages.js';
 import type { Rank } from './rank.js';
 import type { Request } from './request.js';
@@ -168,7 +168,7 @@ export class Group implements AsyncDisposable {
   barrier(options?: On): Promise<void> {
     return rejecting(() => {
       const queue = this.#streamOf(this.#begin('barrier'), options) ?? this.#rank.runtime.defaultQueue;
-      return startJob(this.#rank, queue, (job) => this.#rank.enqueue(job, { what: 'barrier()' }));
+      return this.#rank.startJob(queue, (job) => this.#rank.enqueue(job, { what: 'barrier()' }));
     });
   }
 

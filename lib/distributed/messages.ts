@@ -15,7 +15,6 @@ import type { Position } from '../runtime/position.js';
 import type { CommandQueue } from '../runtime/queue/command-queue.js';
 import type { Job } from '../runtime/queue/job.js';
 import { filled, withRegion } from './arrays.js';
-import { startJob } from './buffers.js';
 import type { Part, Rank } from './rank.js';
 import { describeData } from './request.js';
 
@@ -66,8 +65,8 @@ function partOf(kind: 'send' | 'receive', { dtype, shape }: Contents, peer: numb
 /** It follows the stream's work so far, and the stream's `synchronize` waits for it. Its later work does not. */
 function startAside(rank: Rank, name: string, stream: CommandQueue | undefined, plan: (job: Job) => void) {
   const queue = rank.queueFor(name);
-  if (!stream) return startJob(rank, queue, plan);
-  return startJob(rank, stream, (job) => {
+  if (!stream) return rank.startJob(queue, plan);
+  return rank.startJob(stream, (job) => {
     const aside = job.fork(queue);
     plan(aside);
     aside.seal();

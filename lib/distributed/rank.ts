@@ -8,7 +8,7 @@ import { access } from '../runtime/hazards/access.js';
 import { libraryCommand } from '../runtime/launch/library.js';
 import type { Region } from '../runtime/memory/allocation.js';
 import { CommandQueue } from '../runtime/queue/command-queue.js';
-import type { Job } from '../runtime/queue/job.js';
+import { Job } from '../runtime/queue/job.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Address } from './launchers.js';
 import type { Hello, Ready } from './link.js';
@@ -90,6 +90,21 @@ export class Rank implements Releasable {
 
   /** Others may be waiting for a call that this rank has failed to make. */
   readonly withdraw = ({ error }: Failure): void => this.#member.withdraw('a call', error);
+
+  /** For a call that gives a promise. If it fails, even before `plan` is called, so does the group. */
+  startJob(queue: CommandQueue, plan: (job: Job) => void): Promise<void> {
+    let isPlanned = false;
+    return Job.start(
+      queue,
+      undefined,
+      (job) => {
+        plan(job);
+        isPlanned = true;
+        job.seal();
+      },
+      (failure) => isPlanned || this.withdraw(failure),
+    );
+  }
 
   /** The command takes the next place in the order that all ranks share. If the job fails, so does the group. */
   enqueue(job: Job, { what, collective, source, target }: Part): void {

@@ -117,6 +117,14 @@ it('keeps a failure that nothing awaited for synchronize, once', async () => {
   await gpu.synchronize();
 });
 
+it('reports the failure of a collective whose result is empty', async () => {
+  const { both } = await setUp();
+  await both(async (group, gpu, np) => {
+    const gathered = group.allGather(np.zeros([group.rank]));
+    await expect(group.rank === 0 ? gpu.synchronize() : gathered.read()).rejects.toThrow(/disagree/);
+  });
+});
+
 it('fails the others when a checked kernel that wrote the input faults', async () => {
   const { both } = await setUp();
   const errors = await both(async (group, gpu) => {
