@@ -77,7 +77,6 @@ function checkOptions({ isClang }: Toolchain, isDebug: boolean): string[] {
     'tree-cselim',
     'tree-sink',
     'thread-jumps',
-    'reorder-blocks',
     'reorder-blocks-and-partition',
   ];
   const clang = [
@@ -103,7 +102,7 @@ function checkOptions({ isClang }: Toolchain, isDebug: boolean): string[] {
     ...[LINE_TABLE_OPTION, ...(isDebug ? [] : ['-g1'])],
     ...(isClang
       ? ['-fdebug-compilation-dir=/', ...clang.flatMap((option) => ['-mllvm', `-${option}`])]
-      : gcc.map((name) => `-fno-${name}`)),
+      : ['-freorder-blocks-algorithm=simple', ...gcc.map((name) => `-fno-${name}`)]),
   ];
 }
 

@@ -10,9 +10,6 @@ using abi::Access;
 using Kind = Finding::Kind;
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
-constexpr auto kAcquire = std::memory_order_acquire;
-constexpr auto kRelease = std::memory_order_release;
-constexpr Record kWrites = RecordLayout::kWrites;
 
 // A kernel may loop for ever on what it has read.
 constexpr unsigned kMostUninitialisedReads = 100'000;
@@ -30,86 +27,40 @@ bool Reads(Access access) {
 
 }  // namespace
 
-inline const Region*& BlockCheck::SlotOf(const abi::Frame* frame) {
-  return slots_[uintptr_t(frame->site) / 4 % kSiteSlots];
-}
-
-inline Record BlockCheck::RecordOf(Access access, const abi::Frame* frame) const {
-  return stamp_ | (uintptr_t(frame->site) - code_) << RecordLayout::kSiteShift | RecordLayout::Of(access);
-}
-
-// True only if it is empty, the current thread's own, or from before the block's last barrier.
-inline bool BlockCheck::IsPast(Record record) const {
-  return record == 0 ||
-         ((record ^ stamp_) & (record < floor_ ? layout_.block_bits : layout_.thread_bits)) == 0;
-}
-
-// Whether a record should replace the second of two. Once those are from different blocks they stay, so that
-// cores which only read the same data do not write to the same cell.
-inline bool BlockCheck::Supersedes(Record mine, Record first, Record second) const {
-  if (second == 0) return true;
-  if ((mine ^ second) & layout_.block_bits) return ((first ^ second) & layout_.block_bits) == 0;
-  return ((first ^ mine) & layout_.warp_bits) != 0 || ((first ^ second) & layout_.warp_bits) == 0;
-}
-
-// These two take the usual cases for a whole word. False leaves it to Touch.
-[[gnu::always_inline]] inline bool BlockCheck::TryRead(const Region& region, uintptr_t address,
-                                                       const abi::Frame* frame) {
-  const size_t word = (address - region.origin) / kWordBytes;
-  Cell* page = region.pages[word / kPageWords].load(kAcquire);
-  if (page == nullptr || (region.written_words && region.written_words[word].load(kRelaxed) != kWholeWord))
-    return false;
-  Cell& cell = page[word % kPageWords];
-  const Record first = cell.others[0].load(kRelaxed), second = cell.others[1].load(kRelaxed);
-  if (((first | second) & kWrites) != 0 || !IsPast(cell.write.load(kRelaxed))) return false;
-  const Record mine = RecordOf(Access::kRead, frame) | kWholeWord;
-  if (IsPast(first))
-    cell.others[0].store(mine, kRelaxed);
-  else if (Supersedes(mine, first, second))
-    cell.others[1].store(mine, kRelaxed);
+// False unless the slot's region has the word, in a page that has been made.
+bool BlockCheck::Aim(unsigned slot, uintptr_t address) {
+  const Region* region = last_regions_[slot];
+  if (region == nullptr || address % kWordBytes != 0 || !region->Holds(address, kWordBytes)) return false;
+  abi::Window window = {};
+  window.start = region->start + -region->start % kWordBytes;
+  uintptr_t end = region->start + region->bytes;
+  if (region->pages != nullptr) {
+    constexpr size_t kPageBytes = kPageWords * kWordBytes;
+    const size_t index = (address - region->origin) / kPageBytes;
+    const uintptr_t first = region->origin + index * kPageBytes;
+    window.page = &region->pages[index];
+    const auto cells = uintptr_t(window.page->cells.Load()), records = uintptr_t(window.page->records.Load());
+    if (cells == 0 && records == 0) return false;
+    window.has_cells = cells != 0;
+    window.is_allocated = !region->is_heap();
+    window.shadow = (cells ? cells : records) - first / kWordBytes * (cells ? sizeof(Cell) : sizeof(Record));
+    if (region->written_words)
+      window.written = uintptr_t(region->written_words) - region->origin / kWordBytes;
+    window.start = std::max(window.start, first);
+    end = std::min(end, first + kPageBytes);
+  }
+  window.words = (end - window.start) / kWordBytes;
+  windows_[slot] = window;
   return true;
 }
 
-[[gnu::always_inline]] inline bool BlockCheck::TryWrite(const Region& region, uintptr_t address,
-                                                        const abi::Frame* frame) {
-  const size_t word = (address - region.origin) / kWordBytes;
-  Cell* page = region.pages[word / kPageWords].load(kAcquire);
-  if (page == nullptr) return false;
-  Cell& cell = page[word % kPageWords];
-  if (!IsPast(cell.write.load(kRelaxed)) || !IsPast(cell.others[0].load(kRelaxed)) ||
-      !IsPast(cell.others[1].load(kRelaxed)))
-    return false;
-  if (region.written_words && region.written_words[word].load(kRelaxed) != kWholeWord) {
-    if (region.is_heap()) return false;
-    region.written_words[word].store(kWholeWord, kRelaxed);
-  }
-  cell.write.store(RecordOf(Access::kWrite, frame) | kWholeWord, kRelease);
-  return true;
-}
-
-void BlockCheck::ReadWord(const void* pointer, const abi::Frame* frame) {
+void BlockCheck::TouchWord(const void* pointer, Access access, const abi::Frame* frame) {
   const uintptr_t address = uintptr_t(pointer);
-  const Region& region = *SlotOf(frame);
-  if (region.Holds(address, kWordBytes) &&
-      (region.pages == nullptr || (address % kWordBytes == 0 && TryRead(region, address, frame))))
-    return;
-  Touch(pointer, kWordBytes, Access::kRead, frame);
+  if (!Aim(SlotOf(frame), address) || !(Writes(access) ? TryWrite(address, frame) : TryRead(address, frame)))
+    Touch(pointer, kWordBytes, access, frame);
 }
 
-void BlockCheck::WriteWord(const void* pointer, const abi::Frame* frame) {
-  const uintptr_t address = uintptr_t(pointer);
-  const Region& region = *SlotOf(frame);
-  if (region.Holds(address, kWordBytes)) {
-    if (region.pages == nullptr) return;
-    writer_.address.store(address, kRelease);
-    if (address % kWordBytes == 0 && TryWrite(region, address, frame))
-      return barriers_.NoteWrite(thread_, frame);
-  }
-  Touch(pointer, kWordBytes, Access::kWrite, frame);
-}
-
-[[gnu::noinline]] void BlockCheck::Touch(const void* pointer, unsigned long bytes, Access access,
-                                         const abi::Frame* frame) {
+void BlockCheck::Touch(const void* pointer, unsigned long bytes, Access access, const abi::Frame* frame) {
   if (bytes == 0) return;
   Attempt attempt = {uintptr_t(pointer), bytes, access, frame};
   const Region& region = RegionOf(attempt);
@@ -118,22 +69,21 @@ void BlockCheck::WriteWord(const void* pointer, const abi::Frame* frame) {
   // A struct's copy is announced as a write and then a read, before either is made.
   const bool is_plain_read = access == Access::kRead || access == Access::kCopy;
   if (!is_plain_read) SettleDoubts();
-  if (Writes(access) && !IsAtomic(access)) writer_.address.store(attempt.address, kRelease);
-  if (Writes(access)) barriers_.NoteWrite(thread_, frame);
+  if (Writes(access) && !IsAtomic(access)) writing_->Store(attempt.address);
+  if (Writes(access)) trails_[thread_].Add(frame);
 
   const uintptr_t start = attempt.address, end = start + attempt.bytes;
-  const Record mine = RecordOf(access, frame);
+  const Record mine = RecordAt(frame) | RecordLayout::Of(access);
   for (uintptr_t word = start - start % kWordBytes; word < end; word += kWordBytes) {
-    Cell& cell = CellOf(region, word);
     const Record part = mine | BytesOfWord(word, start, end);
-    if (!IsPast(cell.write.load(kAcquire)) || !IsPast(cell.others[0].load(kRelaxed)) ||
-        !IsPast(cell.others[1].load(kRelaxed)))
-      CheckConflicts(region, attempt, word, cell, part);
-    Remember(cell, part);
+    Cell* const cell = CellFor(region, word, part);
+    if (cell == nullptr) continue;
+    if (!IsPast(*cell)) CheckConflicts(region, attempt, word, *cell, part);
+    Remember(*cell, part);
   }
   if (region.written_words != nullptr) CheckWritten(region, attempt);
 
-  if (!is_plain_read && Reads(access)) clocks_.Acquire(thread_);
+  if (IsAtomic(access) || access == Access::kVolatileRead) clocks_.Acquire(thread_);
   if (!IsAtomic(access)) return;
   const auto guess = guesses_.find(thread_);
   if (access == Access::kAtomicUpdate && guess != guesses_.end() && guess->second.address == start)
@@ -150,9 +100,9 @@ const Region* BlockCheck::FindRegion(uintptr_t address, size_t bytes) {
 }
 
 const Region& BlockCheck::RegionOf(Attempt& attempt) {
-  const Region*& slot = SlotOf(attempt.frame);
-  if (slot->Holds(attempt.address, attempt.bytes)) return *slot;
-  if (const Region* region = FindRegion(attempt.address, attempt.bytes)) return *(slot = region);
+  const Region*& last = last_regions_[SlotOf(attempt.frame)];
+  if (last != nullptr && last->Holds(attempt.address, attempt.bytes)) return *last;
+  if (const Region* region = FindRegion(attempt.address, attempt.bytes)) return *(last = region);
   // An atomic on a byte or a half is made of atomics on its word, which may pass the ends of a buffer.
   if (attempt.bytes == kWordBytes && (IsAtomic(attempt.access) || attempt.access == Access::kVolatileRead)) {
     for (uintptr_t address = attempt.address; address - attempt.address < kWordBytes; ++address) {
@@ -205,12 +155,20 @@ void BlockCheck::CheckHeapBlock(const Attempt& attempt) {
   Report(finding);
 }
 
-Cell& BlockCheck::CellOf(const Region& region, uintptr_t word) {
+inline Cell* BlockCheck::CellFor(const Region& region, uintptr_t word, Record mine) {
   const size_t index = (word - region.origin) / kWordBytes;
-  const std::atomic<Cell*>& page = region.pages[index / kPageWords];
-  if (page.load(kAcquire) == nullptr && !(OutsideKernel(), region.shadow->MakePage(index / kPageWords)))
-    KernelServices().fail({abi::FaultKind::kNoMemory, {}, nullptr, 0, nullptr});
-  return page.load(kAcquire)[index % kPageWords];
+  const Page& page = region.pages[index / kPageWords];
+  if (page.cells.Load() == nullptr) {
+    if (!region.is_shared() && RecordLayout::AccessOf(mine) <= Access::kWrite &&
+        (mine & kWholeWord) == kWholeWord) {
+      if (page.records.Load() == nullptr) OutsideKernel(), region.shadow->MakeRecords(index / kPageWords);
+      Atomic<Record>* records = page.records.Load();
+      if (records != nullptr && TryRecord(records[index % kPageWords], mine)) return nullptr;
+    }
+    if (!(OutsideKernel(), region.shadow->MakeCells(index / kPageWords)))
+      KernelServices().fail({abi::FaultKind::kNoMemory, {}, nullptr, 0, nullptr});
+  }
+  return &page.cells.Load()[index % kPageWords];
 }
 
 void BlockCheck::Remember(Cell& cell, Record mine) {
@@ -218,29 +176,29 @@ void BlockCheck::Remember(Cell& cell, Record mine) {
   auto has_other_bytes = [&](Record other) { return (other & ~mine & kWholeWord) != 0; };
   const Access access = RecordLayout::AccessOf(mine);
   if (Writes(access) && !IsAtomic(access)) {
-    const Record last = cell.write.load(kRelaxed);
-    cell.write.store(is_same_but_for_bytes(last) ? mine | last : mine, kRelease);
+    const Record last = cell.write.Load();
+    cell.write.Store(is_same_but_for_bytes(last) ? mine | last : mine);
     if (is_same_but_for_bytes(last) || !has_other_bytes(last)) return;
     // The last write still stands for its other bytes.
     mine = last & ~(mine & kWholeWord);
   }
-  const Record held[] = {cell.others[0].load(kRelaxed), cell.others[1].load(kRelaxed)};
+  const Record held[] = {cell.others[0].Load(), cell.others[1].Load()};
   for (int slot = 0; slot < 2; ++slot) {
     const Record other = held[slot];
-    if (is_same_but_for_bytes(other)) return cell.others[slot].store(mine | other, kRelaxed);
-    if (other == 0 || ((other ^ mine) & layout_.thread_bits) != 0 || has_other_bytes(other)) continue;
+    if (is_same_but_for_bytes(other)) return cell.others[slot].Store(mine | other);
+    if (other == 0 || ((other ^ mine) & thread_bits_) != 0 || has_other_bytes(other)) continue;
     // The thread's own. A compare-and-swap takes the place of its first guess, and an addition that of its
     // parts.
     const Access earlier = RecordLayout::AccessOf(other), later = RecordLayout::AccessOf(mine);
     if (earlier == later || (later == Access::kAtomicUpdate && !Writes(earlier)))
-      return cell.others[slot].store(mine, kRelaxed);
+      return cell.others[slot].Store(mine);
     if (IsAtomic(later) && earlier > later && layout_.ClockOf(other) == layout_.ClockOf(mine)) return;
   }
   auto is_spent = [&](Record other) { return other < floor_ && IsPast(other); };
-  if (is_spent(held[0])) return cell.others[0].store(mine, kRelaxed);
+  if (is_spent(held[0])) return cell.others[0].Store(mine);
   const bool is_as_strong = (mine & kWrites) == (held[1] & kWrites);
   if (is_spent(held[1]) || (is_as_strong ? Supersedes(mine, held[0], held[1]) : (mine & kWrites) != 0))
-    cell.others[1].store(mine, kRelaxed);
+    cell.others[1].Store(mine);
 }
 
 }  // namespace offload::host

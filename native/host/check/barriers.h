@@ -19,23 +19,11 @@ class BarrierWatch {
     Finding::Side waiter;
   };
 
-  explicit BarrierWatch(unsigned threads) : threads_(threads) {}
+  explicit BarrierWatch(unsigned threads) : trails_(threads), is_waiting_(threads) {}
 
   void StartBlock();
-  // `base` is the frame that calls the kernel.
-  void StartThread(unsigned thread, const abi::Frame* base) {
-    Thread& self = threads_[thread];
-    self.base = base;
-    self.last_write = self.writes = 0;
-  }
-
-  void NoteWrite(unsigned thread, const abi::Frame* frame) {
-    Thread& self = threads_[thread];
-    uint64_t write = uintptr_t(self.site = frame->site);
-    while ((frame = frame->caller)->caller < self.base) write = write * kOdd + uintptr_t(frame->site);
-    self.last_write = write;
-    self.writes |= BitOf(write);
-  }
+  // By thread.
+  abi::Trail* trails() { return trails_.data(); }
 
   bool has_waiter() const { return waiting_ != 0; }
   const Finding::Side& waiter() const { return waiter_; }
@@ -46,21 +34,8 @@ class BarrierWatch {
   std::optional<Skip> Pass();
 
  private:
-  static constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
-
-  struct Thread {
-    const abi::Frame* base = nullptr;
-    const char* site = nullptr;
-    // A hash of the calls that led to it, or 0 if there has been none since the last barrier.
-    uint64_t last_write = 0;
-    // A Bloom filter of such hashes.
-    uint64_t writes = 0;
-    bool is_waiting = false;
-  };
-
-  static uint64_t BitOf(uint64_t write) { return uint64_t{1} << (write * kOdd >> 58); }
-
-  std::vector<Thread> threads_;
+  std::vector<abi::Trail> trails_;
+  std::vector<char> is_waiting_;
   unsigned waiting_ = 0;
   Finding::Side waiter_;
   const char* file_ = nullptr;

@@ -13,12 +13,16 @@ BlockCheck::BlockCheck(LaunchCheck& launch, const std::atomic<bool>& is_stopped)
     : launch_(launch),
       is_stopped_(is_stopped),
       layout_(launch.layout),
-      code_(launch.plan.code),
-      writer_(launch.AddWriter()),
       regions_(launch, this),
       clocks_(launch.clocks, launch.threads),
       barriers_(launch.threads) {
-  slots_.fill(&kNowhere);
+  thread_bits_ = layout_.thread_bits;
+  warp_bits_ = layout_.warp_bits;
+  block_bits_ = layout_.block_bits;
+  thread_shift_ = layout_.thread_shift();
+  code_ = launch.plan.code;
+  writing_ = &launch.AddWriter().address;
+  trails_ = barriers_.trails();
 }
 
 Finding::Side BlockCheck::SideAt(const abi::Frame* frame) const {
@@ -59,21 +63,16 @@ void BlockCheck::Restamp() {
   stamp_ = layout_.Stamp(clocks_.Of(thread_), block_, thread_);
   level_stamp_ = layout_.Stamp(clocks_.floor(), block_, 0);
   floor_ = layout_.Before(clocks_.floor());
+  is_settled_ = clocks_.is_level() && doubts_.empty();
 }
 
-[[gnu::noinline]] void BlockCheck::SettleDoubts() {
-  writer_.address.store(0, std::memory_order_release);
+void BlockCheck::SettleDoubts() {
+  writing_->Store(0);
   for (const auto& [finding, word, mask, bytes] : doubts_)
     for (unsigned at = 0; at < kWordBytes; ++at)
       if (mask >> at & 1 && reinterpret_cast<const volatile unsigned char*>(word)[at] != bytes[at])
         Report(finding);
   doubts_.clear();
-}
-
-inline void BlockCheck::Settle() {
-  writer_.address.store(0, std::memory_order_release);
-  last_atomic_ = 0;
-  if (!doubts_.empty()) SettleDoubts();
 }
 
 void BlockCheck::StartBlock(unsigned x, unsigned y, unsigned z) {
@@ -86,21 +85,14 @@ void BlockCheck::StartBlock(unsigned x, unsigned y, unsigned z) {
 }
 
 void BlockCheck::SettleBlock() {
-  Settle();
+  SettleDoubts();
   if (!guesses_.empty()) Report(guesses_.begin()->second);
   if (uninitialised_) Report(*uninitialised_);
 }
 
-void BlockCheck::StartThread(unsigned rank, const abi::Frame* frame) {
-  barriers_.StartThread(rank, frame);
-  SwitchThread(rank);
-}
-
-void BlockCheck::SwitchThread(unsigned rank) {
-  thread_ = rank;
-  stamp_ = clocks_.is_level() ? level_stamp_ | layout_.OfThread(rank)
-                              : layout_.Stamp(clocks_.Of(rank), block_, rank);
-  Settle();
+void BlockCheck::FinishSwitch() {
+  SettleDoubts();
+  Restamp();
 }
 
 // A GPU keeps local arrays in registers where it can, and aligns them as their uses need.
@@ -147,6 +139,7 @@ void BlockCheck::PassWarpOperation(unsigned warp, unsigned lanes) {
   OutsideKernel outside;
   clocks_.Meet(warp, lanes, (syncing_[warp] & lanes) != 0);
   syncing_[warp] &= ~lanes;
+  is_settled_ = false;
 }
 
 void BlockCheck::ReachBarrier(const char* file, unsigned line, const abi::Frame* frame) {

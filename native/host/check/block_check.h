@@ -14,7 +14,7 @@ class BlockCheck final : public abi::Checker {
  public:
   // It lies on the thread's stack, above the kernel's frames.
   BlockCheck(LaunchCheck& launch, const std::atomic<bool>& is_stopped);
-  ~BlockCheck() { writer_.address = 0; }
+  ~BlockCheck() { writing_->Store(0); }
 
   // What it has reported, or else what may have led the kernel to some other fault.
   const std::optional<Finding>& finding() const { return reported_ ? reported_ : uninitialised_; }
@@ -22,11 +22,9 @@ class BlockCheck final : public abi::Checker {
   void Attach(const void* anchor) override { regions_.Attach(anchor); }
   void StartBlock(unsigned x, unsigned y, unsigned z) override;
   void EndBlock() override { SettleBlock(); }
-  void StartThread(unsigned rank, const abi::Frame* frame) override;
-  void SwitchThread(unsigned rank) override;
+  void FinishSwitch() override;
 
-  void ReadWord(const void* address, const abi::Frame* frame) override;
-  void WriteWord(const void* address, const abi::Frame* frame) override;
+  void TouchWord(const void* address, abi::Access access, const abi::Frame* frame) override;
   void Touch(const void* address, unsigned long bytes, abi::Access access, const abi::Frame* frame) override;
 
   void NoteMisaligned(const void* address, unsigned long alignment, const abi::Frame* frame) override;
@@ -46,9 +44,6 @@ class BlockCheck final : public abi::Checker {
   void Free(void* pointer, const abi::Frame* frame) override;
 
  private:
-  static constexpr size_t kSiteSlots = 512;
-  static constexpr Region kNowhere{};
-
   // The access that is being checked.
   struct Attempt {
     uintptr_t address;
@@ -73,23 +68,18 @@ class BlockCheck final : public abi::Checker {
   [[noreturn]] void Report(const Finding& finding);
   void Restamp();
   // The current thread has made every access that it has announced.
-  void Settle();
   void SettleDoubts();
   // So has every thread of the block.
   void SettleBlock();
 
   // accesses.cpp
-  const Region*& SlotOf(const abi::Frame* frame);
-  Record RecordOf(abi::Access access, const abi::Frame* frame) const;
-  bool IsPast(Record record) const;
-  bool Supersedes(Record mine, Record first, Record second) const;
-  bool TryRead(const Region& region, uintptr_t address, const abi::Frame* frame);
-  bool TryWrite(const Region& region, uintptr_t address, const abi::Frame* frame);
+  bool Aim(unsigned slot, uintptr_t address);
   const Region* FindRegion(uintptr_t address, size_t bytes);
   const Region& RegionOf(Attempt& attempt);
   void CheckWritten(const Region& region, const Attempt& attempt);
   void CheckHeapBlock(const Attempt& attempt);
-  Cell& CellOf(const Region& region, uintptr_t word);
+  // Null if the page's one record for the word has taken the access.
+  Cell* CellFor(const Region& region, uintptr_t word, Record mine);
   void Remember(Cell& cell, Record mine);
 
   // races.cpp
@@ -100,18 +90,10 @@ class BlockCheck final : public abi::Checker {
   LaunchCheck& launch_;
   const std::atomic<bool>& is_stopped_;
   const RecordLayout layout_;
-  const uintptr_t code_;
-  LaunchCheck::Writer& writer_;
   uint64_t block_ = 0;
-  unsigned thread_ = 0;
-  // The current thread's part of a record, and that of thread 0 just after the last barrier.
-  Record stamp_ = 0, level_stamp_ = 0;
-  // The least record that may follow that barrier.
-  Record floor_ = 0;
-  uintptr_t last_atomic_ = 0;
   bool has_warned_ = false;
-  // The region that each site used last.
-  std::array<const Region*, kSiteSlots> slots_;
+  // Those of the windows, or null.
+  std::array<const Region*, kWindows> last_regions_{};
   Regions regions_;
   BlockClocks clocks_;
   BarrierWatch barriers_;

@@ -32,7 +32,8 @@ class DeviceCheck {
   void Clear() {
     ledger.Clear();
     heap.Clear();
-    pages.Clear();
+    pages.records.Clear();
+    pages.cells.Clear();
   }
 
   Ledger ledger;

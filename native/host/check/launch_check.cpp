@@ -45,11 +45,11 @@ void LaunchCheck::AwaitWrites(uintptr_t address, const std::atomic<bool>& is_sto
   std::vector<std::pair<const Writer*, uintptr_t>> busy;
   std::unique_lock lock(mutex_);
   for (const Writer& writer : writers_)
-    if (const uintptr_t start = writer.address; address + kWordBytes - start < kLongestWrite)
+    if (const uintptr_t start = writer.address.Load(); address + kWordBytes - start < kLongestWrite)
       busy.emplace_back(&writer, start);
   lock.unlock();
   for (auto [writer, start] : busy)
-    while (writer->address == start && !is_stopped) std::this_thread::yield();
+    while (writer->address.Load() == start && !is_stopped) std::this_thread::yield();
 }
 
 }  // namespace offload::host

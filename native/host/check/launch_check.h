@@ -39,7 +39,7 @@ class LaunchCheck {
  public:
   // A plain write to global memory that has been recorded, and perhaps not yet made. 0 if there is none.
   struct alignas(64) Writer {
-    std::atomic<uintptr_t> address = 0;
+    Atomic<uintptr_t> address{};
   };
 
   LaunchCheck(DeviceCheck& device, CheckPlan plan, uint32_t kernel, const abi::Launch& shape,

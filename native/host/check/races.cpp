@@ -18,8 +18,8 @@ bool IsAtomic(Access access) { return access >= Access::kAtomicLoad; }
 }  // namespace
 
 bool BlockCheck::Conflicts(Record other, Record mine) const {
-  if ((other & mine & kWholeWord) == 0 || ((other | mine) & RecordLayout::kWrites) == 0) return false;
-  return ((other ^ mine) & layout_.thread_bits) != 0;
+  if ((other & mine & kWholeWord) == 0 || ((other | mine) & kWrites) == 0) return false;
+  return ((other ^ mine) & thread_bits_) != 0;
 }
 
 BlockCheck::Verdict BlockCheck::Judge(const Region& region, const Attempt& attempt, Record other,
@@ -27,7 +27,7 @@ BlockCheck::Verdict BlockCheck::Judge(const Region& region, const Attempt& attem
   const Access earlier = RecordLayout::AccessOf(other), later = RecordLayout::AccessOf(mine);
   const bool has_atomic = IsAtomic(earlier) || IsAtomic(later);
   const bool has_plain = IsPlain(earlier) || IsPlain(later);
-  const bool both_write = (other & mine & RecordLayout::kWrites) != 0;
+  const bool both_write = (other & mine & kWrites) != 0;
   if (!has_plain && (has_atomic || !region.is_shared())) return Verdict::kHarmless;
   if ((OutsideKernel(), clocks_.HasSeen(thread_, layout_.BlockOf(other), layout_.ThreadOf(other),
                                         layout_.ClockOf(other), !IsPlain(earlier))))
@@ -46,7 +46,7 @@ BlockCheck::Verdict BlockCheck::Judge(const Region& region, const Attempt& attem
   }
   const bool is_flag = !has_plain && (clocks_.has_fence() || (!both_write && region.bytes <= kLargestFlag));
   if (is_flag) return Verdict::kHarmless;
-  if (((other ^ mine) & layout_.warp_bits) == 0) {
+  if (((other ^ mine) & warp_bits_) == 0) {
     const bool has_volatile = !IsPlain(earlier) || !IsPlain(later);
     if (has_volatile && !both_write) return Verdict::kLockstep;
     if (clocks_.HasMet(thread_, layout_.ThreadOf(other), layout_.ClockOf(other))) return Verdict::kLockstep;
@@ -57,7 +57,7 @@ BlockCheck::Verdict BlockCheck::Judge(const Region& region, const Attempt& attem
 
 void BlockCheck::CheckConflicts(const Region& region, const Attempt& attempt, uintptr_t word, Cell& cell,
                                 Record mine) {
-  for (const Record other : {cell.write.load(), cell.others[0].load(), cell.others[1].load()}) {
+  for (const Record other : {cell.write.Load(), cell.others[0].Load(), cell.others[1].Load()}) {
     const Verdict verdict = Conflicts(other, mine) ? Judge(region, attempt, other, mine) : Verdict::kHarmless;
     if (verdict == Verdict::kHarmless || (verdict == Verdict::kLockstep && has_warned_)) continue;
     Finding finding = Describe(Finding::Kind::kRace, attempt, &region);
@@ -74,18 +74,19 @@ void BlockCheck::CheckConflicts(const Region& region, const Attempt& attempt, ui
       continue;
     }
     if (verdict == Verdict::kUnlessSwapped) {
-      guesses_.emplace(mine & RecordLayout::kWrites ? finding.other.thread : thread_, finding);
+      guesses_.emplace(mine & kWrites ? finding.other.thread : thread_, finding);
       continue;
     }
     if (finding.other.block != block_) {
-      writer_.address = 0;
+      writing_->Store(0);
       launch_.AwaitWrites(word, is_stopped_);
-      writer_.address = attempt.address;
+      writing_->Store(attempt.address);
     }
     Doubt doubt = {finding, word, unsigned(other & mine & kWholeWord), {}};
     for (unsigned at = 0; at < kWordBytes; ++at)
       if (doubt.mask >> at & 1) doubt.bytes[at] = reinterpret_cast<const volatile unsigned char*>(word)[at];
     doubts_.push_back(doubt);
+    is_settled_ = false;
     // If the value stays, the threads that have read it lose nothing either.
     return;
   }

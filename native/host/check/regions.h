@@ -20,7 +20,7 @@ struct Region {
   // The address of the first word of the shadow, and of `written`.
   uintptr_t origin = 0;
   // Null if its accesses are not followed.
-  const std::atomic<Cell*>* pages = nullptr;
+  const Page* pages = nullptr;
   Written::Word* written_words = nullptr;
   Finding::Place place;
   Shadow* shadow = nullptr;

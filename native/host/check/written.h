@@ -6,11 +6,12 @@
 #include <cstdlib>
 #include <memory>
 
+#include "host/check/finding.h"
+
 namespace offload::host {
 
-constexpr size_t kWordBytes = 4;
-// A set of a word's bytes.
-constexpr unsigned kWholeWord = 0xf;
+using abi::kWholeWord;
+using abi::kWordBytes;
 
 // The bytes of the word at `word` that lie in [start, end).
 inline unsigned BytesOfWord(uintptr_t word, uintptr_t start, uintptr_t end) {

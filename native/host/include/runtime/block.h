@@ -296,8 +296,7 @@ struct Exchange {
   block.kernel = kernel;
   block.arguments = launch.arguments;
 #ifdef __GPU_OFFLOAD_CHECKED__
-  checker = launch.checker;
-  checker->Attach(&checker);
+  SetChecker(launch.checker);
 #endif
 }
 

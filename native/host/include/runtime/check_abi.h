@@ -1,6 +1,8 @@
 // What a module compiled for checking tells the addon.
 #pragma once
 
+#include "recorder.h"
+
 namespace __gpu_offload {
 
 // The odd ones write. The last two are the same as an earlier one, but for what they ask of memory that was
@@ -17,26 +19,36 @@ enum class Access : unsigned {
   kAtomicStore = 8 + kAtomicUpdate,
 };
 
-// How a stack frame starts, on x86-64 and AArch64 alike.
-struct Frame {
-  const Frame* caller;
-  const char* site;
-};
+#ifdef __OPTIMIZE__
+constexpr bool kIsOptimised = true;
+#else
+constexpr bool kIsOptimised = false;
+#endif
 
 // Watches one native thread. A `frame` is that of a function which the kernel has called, and a call that
 // finds a bug does not return.
-class Checker {
+class Checker : public Recorder {
  public:
+  __GPU_OFFLOAD_USUAL void SwitchThread(unsigned rank) {
+    if (!TrySwitch(rank)) FinishSwitch();
+  }
+  __GPU_OFFLOAD_USUAL void ReadWord(const void* address, const Frame* frame) {
+    if (!kIsOptimised || !TryRead((unsigned long)address, frame)) TouchWord(address, Access::kRead, frame);
+  }
+  __GPU_OFFLOAD_USUAL void WriteWord(const void* address, const Frame* frame) {
+    if (!kIsOptimised || !TryWrite((unsigned long)address, frame)) TouchWord(address, Access::kWrite, frame);
+  }
+
   // Shared variables lie at known offsets from `anchor`.
   virtual void Attach(const void* anchor) = 0;
   virtual void StartBlock(unsigned x, unsigned y, unsigned z) = 0;
   virtual void EndBlock() = 0;
-  virtual void StartThread(unsigned rank, const Frame* frame) = 0;
-  virtual void SwitchThread(unsigned rank) = 0;
+  // What is left to do when `TrySwitch` is false.
+  virtual void FinishSwitch() = 0;
 
-  // Each comes just before the access.
-  virtual void ReadWord(const void* address, const Frame* frame) = 0;
-  virtual void WriteWord(const void* address, const Frame* frame) = 0;
+  // Each comes just before the access. The first is for a plain one to a word, which the recorder has not
+  // taken.
+  virtual void TouchWord(const void* address, Access access, const Frame* frame) = 0;
   virtual void Touch(const void* address, unsigned long bytes, Access access, const Frame* frame) = 0;
 
   // What the compiler's own checks have found.

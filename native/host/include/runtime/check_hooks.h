@@ -59,10 +59,11 @@ __GPU_OFFLOAD_DEFINE_AS("__ubsan_handle", void, _out_of_bounds, const __gpu_offl
 }
 
 // From here on the built-in variables are constants, as they are to a thread, and reading one calls no hook.
+// GCC does not count a `dim3` as constant.
 #define __GPU_OFFLOAD_AS_CONSTANT(name, symbol)                                                     \
   [[gnu::used, gnu::no_sanitize_thread]] static void* __gpu_offload_keep_##name() { return &name; } \
   __asm__(".set __gpu_offload_" #name ", " symbol);                                                 \
-  extern "C" [[gnu::visibility("hidden")]] __thread const decltype(name) __gpu_offload_##name;
+  extern "C" [[gnu::visibility("hidden")]] __thread const uint3 __gpu_offload_##name;
 
 __GPU_OFFLOAD_AS_CONSTANT(threadIdx, "_ZL9threadIdx")
 __GPU_OFFLOAD_AS_CONSTANT(blockIdx, "_ZL8blockIdx")

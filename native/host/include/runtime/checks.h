@@ -2,9 +2,6 @@
 // nothing.
 #pragma once
 
-#include "check_abi.h"
-#include "state.h"
-
 #ifdef __GPU_OFFLOAD_CHECKED__
 
 // What the checker does not watch, the compiler's own checks would only slow down.
@@ -14,7 +11,10 @@
 #define no_sanitize_thread no_sanitize("thread", "alignment", "bounds", "object-size")
 #endif
 // Only for functions that are not instrumented. The checker is null while globals are being constructed.
-#define __GPU_OFFLOAD_CHECK(call) (::__gpu_offload::checker ? ::__gpu_offload::checker->call : void())
+#define __GPU_OFFLOAD_CHECK(call)                                 \
+  do {                                                            \
+    if (auto* __own = ::__gpu_offload::OwnChecker()) __own->call; \
+  } while (false)
 // For a function whose caller is to be named.
 #define __GPU_OFFLOAD_NOTICE [[gnu::noinline, gnu::no_sanitize_thread]]
 // A race names its first access by one address. That shows inlined calls, but no others.
@@ -28,6 +28,19 @@
 
 #endif
 
+// With `no_sanitize` alone, Clang still turns a function's atomics into calls.
+#if __has_attribute(disable_sanitizer_instrumentation)
+#define __GPU_OFFLOAD_UNWATCHED \
+  [[gnu::noinline, gnu::no_sanitize_thread, clang::disable_sanitizer_instrumentation]]
+#elif defined(__clang__) && defined(__GPU_OFFLOAD_CHECKED__)
+#error "the checker needs g++, or clang++ 14 or later"
+#else
+#define __GPU_OFFLOAD_UNWATCHED [[gnu::noinline, gnu::no_sanitize_thread]]
+#endif
+
+#include "check_abi.h"
+#include "state.h"
+
 #define __GPU_OFFLOAD_FRAME ((const ::__gpu_offload::Frame*)__builtin_frame_address(0))
 
 namespace __gpu_offload {
@@ -35,6 +48,37 @@ namespace __gpu_offload {
 #ifdef __GPU_OFFLOAD_CHECKED__
 // The library finds shared variables by their distance from this.
 [[gnu::used]] static thread_local Checker* checker;
+
+// To reach a loaded module's thread-local storage takes a call, which would be a third of a check's cost. So
+// the first native thread to come to one of these keeps its checker there too.
+struct CheckerSlot {
+  void* thread;
+  Checker* checker;
+};
+
+constexpr unsigned kCheckerSlotBits = 9;
+static CheckerSlot checker_slots[1 << kCheckerSlotBits];
+
+[[gnu::always_inline]] inline CheckerSlot& SlotOf(void* thread) {
+  return checker_slots[(unsigned long long)thread * 0x9e3779b97f4a7c15 >> (64 - kCheckerSlotBits)];
+}
+
+[[gnu::noinline, gnu::no_sanitize_thread]] inline Checker* StoredChecker() { return checker; }
+
+[[gnu::always_inline]] inline Checker* OwnChecker() {
+  void* const thread = __builtin_thread_pointer();
+  const CheckerSlot& slot = SlotOf(thread);
+  return __builtin_expect(slot.thread == thread, 1) ? slot.checker : StoredChecker();
+}
+
+__GPU_OFFLOAD_UNWATCHED inline void SetChecker(Checker* given) {
+  void* const thread = __builtin_thread_pointer();
+  CheckerSlot& slot = SlotOf(thread);
+  __sync_val_compare_and_swap(&slot.thread, nullptr, thread);
+  if (slot.thread == thread) slot.checker = given;
+  checker = given;
+  given->Attach(&checker);
+}
 #endif
 
 __GPU_OFFLOAD_NOTICE inline void NoticeBarrier([[maybe_unused]] Site site) {

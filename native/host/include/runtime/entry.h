@@ -39,7 +39,8 @@ template <auto kKernel, class... Parameters>
                                                                 Parameters... arguments) {
   if (first == 0) threadIdx = {0, 0, 0};
   for (Checker* const own = checker;;) {
-    own->StartThread(first, __GPU_OFFLOAD_FRAME);
+    own->StartTrail(first, __GPU_OFFLOAD_FRAME);
+    own->SwitchThread(first);
     RunThread<kKernel, Parameters...>(arguments...);
     if (has_fibers || ++first == end) return;
     if (++threadIdx.x < blockDim.x) continue;

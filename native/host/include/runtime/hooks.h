@@ -7,15 +7,7 @@
 
 #if defined(__GPU_OFFLOAD_LOCKSTEP__) || defined(__GPU_OFFLOAD_CHECKED__)
 
-// With `no_sanitize` alone, Clang still turns a function's atomics into calls.
-#if __has_attribute(disable_sanitizer_instrumentation)
-#define __GPU_OFFLOAD_HOOK \
-  extern "C" [[gnu::used, gnu::no_sanitize_thread, clang::disable_sanitizer_instrumentation]]
-#elif defined(__clang__) && defined(__GPU_OFFLOAD_CHECKED__)
-#error "the checker needs g++, or clang++ 14 or later"
-#else
-#define __GPU_OFFLOAD_HOOK extern "C" [[gnu::used, gnu::no_sanitize_thread]]
-#endif
+#define __GPU_OFFLOAD_HOOK extern "C" [[gnu::used]] __GPU_OFFLOAD_UNWATCHED
 
 // The compilers know these functions by other types, so each has a label.
 #define __GPU_OFFLOAD_DEFINE_AS(label, Result, name, ...)                          \
