@@ -130,6 +130,8 @@ export interface KnownKernel extends Pick<KernelLayout, 'symbol' | 'name'> {
   /** Scalars of the element types, and pointers to them. */
   readonly parameters: readonly ParameterType[];
   readonly sharedBytes: number;
+  /** It loads an array's last pack whole, and drops what lies past the end. Nothing need have written that. */
+  readonly readsPadding?: boolean | undefined;
 }
 
 /** What to compile. */

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { launchesIn } from '../fixtures/checker/launches.js';
 import { COMPILERS } from '../host/helpers.js';
@@ -25,6 +26,12 @@ async function launch(source, { name, config, args }, defines) {
 const BUILDS = COMPILERS.slice(0, 2).flatMap((compiler) =>
   [false, true].map((isLockstep) => ({ ...compiler, isLockstep })),
 );
+
+it('includes thirty bugs that compute-sanitizer reports', () => {
+  const verdicts = JSON.parse(readFileSync(fixture('verdicts.json'), 'utf8'));
+  const judged = launchesIn(PLANTED).filter(({ name }) => Object.keys(verdicts[name] ?? {}).length > 0);
+  expect(judged.length).toBeGreaterThanOrEqual(30);
+});
 
 for (const { label, cxx, isLockstep } of BUILDS) {
   const defines = isLockstep ? {} : { volatile: '' };

@@ -19,7 +19,10 @@ export class CompiledKernel {
     const compile = async () => {
       scheduler.awaitedCompiles++;
       try {
-        const program = await compileKernel(backend, printed);
+        const program = await compileKernel(backend, {
+          ...printed,
+          known: { ...printed.known, readsPadding: true },
+        });
         this.kernel = program.kernels[0];
         return new LoadedProgram(runtime, program);
       } finally {

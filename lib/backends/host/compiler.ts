@@ -263,7 +263,7 @@ export class HostCompiler {
             : undefined,
         map: isChecked
           ? await readObject(library, label, (bytes) =>
-              mapModule(bytes, tree, [folder, HEADER_FOLDER, ...job.toolkit]),
+              mapModule(bytes, tree, [folder, HEADER_FOLDER, ...job.toolkit], listing.needs),
             )
           : undefined,
         bytes: await readFile(library),

@@ -18,7 +18,11 @@ export async function loadProgram(
   const module = await calls.load(device, library.bytes).catch((cause: Error) => {
     throw new OffloadError('INVALID_IMAGE', `Cannot load ${label}: ${cause.message}`, { log, cause });
   });
-  const mapped = library.map && { address: module, map: library.map, readsPadding: known !== undefined };
+  const mapped = library.map && {
+    address: module,
+    map: library.map,
+    readsPadding: known?.readsPadding === true,
+  };
   if (mapped) context.checker?.addModule(mapped);
   const kernels = library.kernels.map(
     (kernel, index) => new HostKernel(context, kernel, { module, index, names, mapped }),

@@ -16,6 +16,8 @@ constexpr unsigned kMostUninitialisedReads = 100'000;
 // A compiler may copy a struct's padding by itself. That lies this near to a field, but for extreme
 // alignments.
 constexpr uintptr_t kPaddingWindow = 16;
+// Of the arrays' kernels: eight complex doubles.
+constexpr size_t kLongestPack = 128;
 
 bool Writes(Access access) { return unsigned(access) % 2 != 0; }
 
@@ -132,7 +134,9 @@ void BlockCheck::CheckWritten(const Region& region, const Attempt& attempt) {
   if (region.is_heap()) CheckHeapBlock(attempt);
   const size_t offset = start - region.origin;
   const bool reads_padding = launch_.plan.reads_padding && !region.is_shared();
-  if (!has_any && (reads_padding || attempt.access == Access::kCopy))
+  if (!has_any && reads_padding)
+    has_any = region.written->HasAny(offset - std::min(offset, kLongestPack), std::min(offset, kLongestPack));
+  if (!has_any && attempt.access == Access::kCopy)
     has_any = region.written->HasAny(offset - offset % kPaddingWindow, kPaddingWindow);
   // Half of a vector is more than padding.
   if (has_any && !reads_padding && attempt.bytes == kPaddingWindow && offset % kPaddingWindow == 0)

@@ -10,7 +10,7 @@ import type { ModuleMap } from './module-map.js';
 export interface MappedModule {
   readonly address: number;
   readonly map: ModuleMap;
-  /** The library's own kernels load an array's last pack whole, and drop what lies past its end. */
+  /** As for a `KnownKernel`. */
   readonly readsPadding: boolean;
 }
 

@@ -6,7 +6,9 @@ import { ImageFault } from '../../../compile/image/contents.js';
 import { type ElfSymbol, readElf } from '../../../compile/image/elf.js';
 import { Pace } from '../../../compile/pace.js';
 import type { SourceTree } from '../../../compile/source/includes.js';
+import { LIMITS } from '../limits.js';
 import { isWritable, OWN_SYMBOL, STT_OBJECT, STT_TLS } from '../listing.js';
+import type { Needs } from '../needs.js';
 
 const MODULE_SYMBOL = '__gpu_offload_module';
 const ANCHOR_SYMBOL = '_ZN13__gpu_offloadL7checkerE';
@@ -47,6 +49,7 @@ export async function mapModule(
   library: Buffer,
   tree: SourceTree,
   ownFolders: readonly string[],
+  { fence }: Needs,
 ): Promise<ModuleMap> {
   const elf = readElf(library);
   const addressOf = (wanted: string) => {
@@ -60,7 +63,8 @@ export async function mapModule(
     ({ name, value, size }: ElfSymbol): Variable => ({
       symbol: OWN_SYMBOL.test(name) ? undefined : name,
       offset: value - start,
-      bytes: size,
+      // An `extern __shared__` array that has a size needs no `sharedBytes`.
+      bytes: size || (fence || OWN_SYMBOL.test(name) ? 0 : LIMITS.maxSharedBytes),
     });
   const [code, ...constants] = [/^\.text$/, CONSTANT_SECTION]
     .flatMap((pattern) => elf.sections.filter(({ name }) => pattern.test(name)))

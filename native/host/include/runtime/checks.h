@@ -5,8 +5,13 @@
 #ifdef __GPU_OFFLOAD_CHECKED__
 
 // What the checker does not watch, the compiler's own checks would only slow down.
-#ifdef __clang__
-#define no_sanitize_thread no_sanitize_thread, clang::no_sanitize("alignment", "array-bounds")
+// Clang also needs telling not to turn a function's atomics into calls.
+#if __has_attribute(disable_sanitizer_instrumentation)
+#define no_sanitize_thread                                             \
+  no_sanitize_thread, clang::no_sanitize("alignment", "array-bounds"), \
+      clang::disable_sanitizer_instrumentation
+#elif defined(__clang__)
+#error "the checker needs g++, or clang++ 14 or later"
 #else
 #define no_sanitize_thread no_sanitize("thread", "alignment", "bounds", "object-size")
 #endif
@@ -26,16 +31,6 @@
 #define __GPU_OFFLOAD_NOTICE [[gnu::always_inline]]
 #define __GPU_OFFLOAD_ACCESSOR
 
-#endif
-
-// With `no_sanitize` alone, Clang still turns a function's atomics into calls.
-#if __has_attribute(disable_sanitizer_instrumentation)
-#define __GPU_OFFLOAD_UNWATCHED \
-  [[gnu::noinline, gnu::no_sanitize_thread, clang::disable_sanitizer_instrumentation]]
-#elif defined(__clang__) && defined(__GPU_OFFLOAD_CHECKED__)
-#error "the checker needs g++, or clang++ 14 or later"
-#else
-#define __GPU_OFFLOAD_UNWATCHED [[gnu::noinline, gnu::no_sanitize_thread]]
 #endif
 
 #include "check_abi.h"
@@ -71,7 +66,7 @@ static CheckerSlot checker_slots[1 << kCheckerSlotBits];
   return __builtin_expect(slot.thread == thread, 1) ? slot.checker : StoredChecker();
 }
 
-__GPU_OFFLOAD_UNWATCHED inline void SetChecker(Checker* given) {
+[[gnu::noinline, gnu::no_sanitize_thread]] inline void SetChecker(Checker* given) {
   void* const thread = __builtin_thread_pointer();
   CheckerSlot& slot = SlotOf(thread);
   __sync_val_compare_and_swap(&slot.thread, nullptr, thread);

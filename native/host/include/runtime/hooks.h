@@ -7,7 +7,7 @@
 
 #if defined(__GPU_OFFLOAD_LOCKSTEP__) || defined(__GPU_OFFLOAD_CHECKED__)
 
-#define __GPU_OFFLOAD_HOOK extern "C" [[gnu::used]] __GPU_OFFLOAD_UNWATCHED
+#define __GPU_OFFLOAD_HOOK extern "C" [[gnu::used, gnu::noinline, gnu::no_sanitize_thread]]
 
 // The compilers know these functions by other types, so each has a label.
 #define __GPU_OFFLOAD_DEFINE_AS(label, Result, name, ...)                          \
