@@ -207,13 +207,12 @@ export class Together {
   /** Of what the lanes of the thread's warp have published. */
   #publishedTotal(reducer: Reducer, type: ValueType): Value {
     const b = this.#builder;
-    const values = Array.from({ length: Math.min(WARP_SIZE, this.#threads) }, (_, lane) =>
-      b.select(
-        this.#has(lane),
-        this.#load(type, b.op('add', this.#firstOfWarp, lane)),
-        identityOf(reducer, type),
-      ),
-    );
+    const values = Array.from({ length: Math.min(WARP_SIZE, this.#threads) }, (_, lane) => {
+      const exists = this.#has(lane);
+      // A missing lane's element was never written.
+      const source = b.select(exists, b.op('add', this.#firstOfWarp, lane), this.#firstOfWarp);
+      return b.select(exists, this.#load(type, source), identityOf(reducer, type));
+    });
     return this.#pairwise(reducer, values);
   }
 
