@@ -50,7 +50,9 @@ struct Vector { int x; __device__ Vector() {} __device__ ~Vector() {} };
 struct Largest { char bytes[32756]; };
 struct Traits { static constexpr int threads = 48; };
 __device__ Vector origin;
-__constant__ int table[16380];
+__constant__ int table[16376];
+__constant__ int* target;
+__global__ void throughPointer() { target[0] = 1; }
 __device__ const int primes[4] = {2, 3, 5, 7};
 __constant__ const float weights[4] = {0.5f, 1.5f, 2.5f, 3.5f};
 __host__ BOTH int twice(int x) { return 2 * x; }

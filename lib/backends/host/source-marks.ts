@@ -16,7 +16,7 @@ export interface SourceMarks {
   readonly castsPointers: boolean;
   /** Whether an `extern __shared__` variable has a size. On a GPU it is then static, and needs no `sharedBytes`. */
   readonly sizesExternShared: boolean;
-  /** Whether the variable, or a part of it, stands before an assignment. */
+  /** Whether the variable, or a part of it, stands before an assignment. It must hold only numbers, since a store may go through a pointer. */
   isAssigned(name: string): boolean;
 }
 
@@ -28,6 +28,8 @@ const ATTRIBUTE = /\b(?:__\w+__|alignas)\s*\(\)/g;
 
 const POINTER_CAST =
   /\b(?:reinterpret|static)_cast\s*<[^;(]{0,200}[*&]\s*>|\((?![\w ]{0,40}\b(?:char|void|u?int8_t)\b)[\w:<> ]{1,100}[*&][\w ]{0,40}\)\s*[\w(&]/;
+
+const NUMBER_TYPE = 'u?(?:char|short|int|long|float|double)[1-4]?|unsigned|bool|u?int\\d+_t|size_t';
 
 /** Leaves the outermost brackets, empty. */
 function hollow(text: string): string {
@@ -105,6 +107,7 @@ export function readMarks(texts: readonly string[]): SourceMarks {
     castsPointers: texts.some((text) => POINTER_CAST.test(text)),
     sizesExternShared: /\b(?:extern\s+__shared__|__shared__\s+extern)\b(?![^;]{0,500}\[\s*\])/.test(code),
     isAssigned: (name) =>
+      new RegExp(`\\b(?:${NUMBER_TYPE})\\s+(?:__constant__\\s+)?${name}\\b`).test(code) &&
       new RegExp(
         `(?:[;{})]|\\belse)\\s*${name}\\s*(?:\\[[^;=]{0,200}\\]|\\.\\w+)?(?:\\.\\w+)*\\s*(?:(?:[-+*/%&|^]|<<|>>)?=[^=]|\\+\\+|--)`,
       ).test(code),
