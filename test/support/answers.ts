@@ -3,7 +3,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { brotliCompressSync, brotliDecompressSync } from 'node:zlib';
 
-export const THREADS = 640;
+const THREADS = 640;
 const OPERAND_BYTES = 112;
 /** An answer's two numbers and its bits. */
 const WORDS = 3;
