@@ -75,6 +75,12 @@ describe.skipIf(isMock || backend === 'opencl' || !hasCuRand)("the toolkit's lib
     expect([...y]).toEqual(range(128, (i) => (i + 3) % 128));
   });
 
+  it("have libcu++'s pipeline", async () => {
+    const y = new Int32Array(128);
+    await module.kernel('stage').run(BLOCK, Int32Array.from(range(128)), y);
+    expect([...y]).toEqual(range(128).reverse());
+  });
+
   it("have complex numbers, and libcu++'s containers and limits", async () => {
     const y = new Float64Array(8);
     await module.kernel('calculate').run({ grid: 1, block: 1 }, 9, y);
