@@ -1,7 +1,7 @@
 import type { Program, Span } from '../../base/backend.js';
 import { OffloadError } from '../../base/errors.js';
 import type { CompileRequest } from '../../base/signature.js';
-import type { CompiledLibrary } from './compiler.js';
+import type { CompiledLibrary } from './build.js';
 import type { Context } from './context.js';
 import { HostKernel } from './kernel.js';
 
