@@ -44,14 +44,12 @@ BlockCheck::Verdict BlockCheck::Judge(const Region& region, const Attempt& attem
     clocks_.Acquire(thread_);
     return Verdict::kHarmless;
   }
-  const bool is_flag = !has_plain && (clocks_.has_fence() || (!both_write && region.bytes <= kLargestFlag));
-  if (is_flag) return Verdict::kHarmless;
-  if (((other ^ mine) & warp_bits_) == 0) {
-    const bool has_volatile = !IsPlain(earlier) || !IsPlain(later);
-    if (has_volatile && !both_write) return Verdict::kLockstep;
-    if (clocks_.HasMet(thread_, layout_.ThreadOf(other), layout_.ClockOf(other))) return Verdict::kLockstep;
-    if (has_volatile && region.bytes > kLargestFlag) return Verdict::kLockstep;
-  }
+  if (!has_plain && clocks_.has_fence()) return Verdict::kHarmless;
+  const bool has_volatile = !IsPlain(earlier) || !IsPlain(later);
+  if (((other ^ mine) & warp_bits_) == 0 &&
+      (has_volatile || clocks_.HasMet(thread_, layout_.ThreadOf(other), layout_.ClockOf(other))))
+    return Verdict::kLockstep;
+  if (!has_plain && !both_write && region.bytes <= kLargestFlag) return Verdict::kHarmless;
   return both_write ? Verdict::kUnlessUnchanged : Verdict::kRace;
 }
 

@@ -12,6 +12,8 @@ import type { Needs } from '../needs.js';
 
 const MODULE_SYMBOL = '__gpu_offload_module';
 const ANCHOR_SYMBOL = '_ZN13__gpu_offloadL7checkerE';
+/** Says whether a variable has been constructed. Every thread that passes the declaration looks. */
+const GUARD = /^_ZGV|^__tls_guard/;
 /** Sections that the compiler's code may read, and that hold no variable which can change. */
 const CONSTANT_SECTION = /^\.(?:rodata|data\.rel\.ro)$/;
 /** `tile[0][i]` is how some kernels take an array of rows as one row. */
@@ -61,7 +63,7 @@ export async function mapModule(
   const variableFrom =
     (start: number) =>
     ({ name, value, size }: ElfSymbol): Variable => ({
-      symbol: OWN_SYMBOL.test(name) ? undefined : name,
+      symbol: OWN_SYMBOL.test(name) || GUARD.test(name) ? undefined : name,
       offset: value - start,
       // An `extern __shared__` array that has a size needs no `sharedBytes`.
       bytes: size || (fence || OWN_SYMBOL.test(name) ? 0 : LIMITS.maxSharedBytes),
