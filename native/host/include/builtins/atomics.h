@@ -40,7 +40,7 @@ constexpr bool kIsLoadable<T*> = false;
 template <class T>
 constexpr bool kIsLoadable<T, decltype(void(&T::x))> = alignof(T) == sizeof(T);
 template <class T>
-constexpr bool kIsLoadable<T, decltype(void(&T::__bits))> = true;
+constexpr bool kIsLoadable<T, decltype(void(&T::__x))> = true;
 
 template <class T>
 struct Same {

@@ -37,9 +37,9 @@ constexpr bool kIsShuffled = !__is_class(T);
 template <class T>
 constexpr bool kIsShuffled<T*> = false;
 template <class T>
-constexpr bool kIsShuffled<T, decltype(void(&T::__bits))> = true;
+constexpr bool kIsShuffled<T, decltype(void(&T::__x))> = true;
 template <class T>
-constexpr bool kIsShuffled<T, decltype(void(T::x.__bits))> = true;
+constexpr bool kIsShuffled<T, decltype(void(T::x.__x))> = true;
 
 template <class T>
 unsigned long long ToWord(const T& value) {
