@@ -167,6 +167,11 @@ describe('the host compiler', () => {
     await expectError((await openHost()).compile(''), 'NO_COMPILER', /apt-get install g\+\+/);
   });
 
+  it('refuses a clang that miscompiles kernels for arm64', async () => {
+    vi.stubEnv('CXX', 'c++ -D__aarch64__=1 -D__clang__=1 -D__clang_major__=16');
+    await expectError((await openHost()).compile(''), 'NO_COMPILER', /17 on arm64/);
+  });
+
   it('splits CXX without a shell', () => {
     expect(splitCommand(`ccache  "/my tools/g++" -D'A B' $HOME;`)).toEqual([
       'ccache',

@@ -5,11 +5,13 @@ import { OffloadError } from '../../base/errors.js';
 import { runProgram } from '../programs.js';
 
 const REMEDY =
-  'The host device compiles kernels with g++ 11 or clang++ 13, or later. Install one (apt-get install g++, ' +
-  'dnf install gcc-c++), or set CXX to its path, in quotes if that has spaces.';
+  'The host device compiles kernels with g++ 11 or clang++ 13 (17 on arm64), or later. Install one ' +
+  '(apt-get install g++, dnf install gcc-c++), or set CXX to its path, in quotes if that has spaces.';
 
 /** The first versions that have the `retain` attribute. */
 const OLDEST = { gcc: 11, clang: 13 };
+/** Before it, a branch after a thread-local access can go the wrong way (llvm/llvm-project#39850). */
+const OLDEST_CLANG_ON_ARM = 17;
 
 export interface Toolchain {
   /** The compiler, with the flags that suit it and this processor. */
@@ -50,7 +52,8 @@ async function inspect(calls: HostCalls, setting: string): Promise<Toolchain> {
   const { status, output } = tuned.status === 0 ? tuned : await listMacros([]);
   const macro = (name: string) => Number(new RegExp(`^#define ${name} (\\d+)`, 'm').exec(output)?.[1] ?? 0);
   const isClang = macro('__clang__') === 1;
-  if (status !== 0 || (isClang ? macro('__clang_major__') < OLDEST.clang : macro('__GNUC__') < OLDEST.gcc)) {
+  const oldestClang = macro('__aarch64__') ? OLDEST_CLANG_ON_ARM : OLDEST.clang;
+  if (status !== 0 || (isClang ? macro('__clang_major__') < oldestClang : macro('__GNUC__') < OLDEST.gcc)) {
     const log = status === 0 ? undefined : output;
     throw new OffloadError(
       'NO_COMPILER',
