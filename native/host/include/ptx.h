@@ -247,6 +247,7 @@ inline u32 LoadMatrix(const u16* own, int matrix, bool is_transposed, Site site 
 inline void InitBarrier(u64* barrier, u32 count) { AtomicStore(barrier, Join(count, count)); }
 
 inline u64 Arrive(u64* barrier, u32 count, bool drops) {
+  NoticeRelease();
   return Update(barrier, [=](u64 old) {
     const u64 state = old - Join(count, drops ? count : 0);
     return u32(state) != 0 ? state : (state ^ 1ull << 63) | (state << 1 >> 33);

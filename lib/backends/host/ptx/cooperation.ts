@@ -33,10 +33,12 @@ function store(i: Instruction): string {
 
 /** An expression for the old value. The address is operand `first`. */
 function atomic(i: Instruction, first: number): string {
-  i.take(`${SCOPES}|relaxed|acquire|release|acq_rel|noftz`);
+  const releases = i.take('release|acq_rel');
+  i.take(`${SCOPES}|relaxed|acquire|noftz`);
   const operation = i.take('add|and|or|xor|min|max|inc|dec|exch|cas') ?? i.refuse();
   const values = i.operands.slice(first + 1).map((text) => i.read(text));
-  return `${PTX}atom_${operation}(${i.address(first, i.type, isShared(i))}, ${values.join(', ')})`;
+  const call = `${PTX}atom_${operation}(${i.address(first, i.type, isShared(i))}, ${values.join(', ')})`;
+  return releases ? `(::__gpu_offload::NoticeRelease(), ${call})` : call;
 }
 
 function fence(i: Instruction): string {

@@ -31,7 +31,7 @@ inline bool IsIn(const void* pointer, Extent extent) {
   return size_t(pointer) - size_t(extent.start) < extent.bytes;
 }
 
-inline size_t ThreadLocalBytes() {
+[[gnu::no_sanitize_thread]] inline size_t ThreadLocalBytes() {
   struct Segment {
     unsigned type, flags;
     size_t offset, address, physical_address, file_bytes, bytes, alignment;

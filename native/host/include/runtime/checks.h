@@ -82,6 +82,9 @@ __GPU_OFFLOAD_NOTICE inline void NoticeBarrier([[maybe_unused]] Site site) {
 
 __GPU_OFFLOAD_NOTICE inline void NoticeWarpBarrier() { __GPU_OFFLOAD_CHECK(ReachWarpBarrier()); }
 
+// For an atomic that publishes what its thread has done before.
+__GPU_OFFLOAD_NOTICE inline void NoticeRelease() { __GPU_OFFLOAD_CHECK(Fence(true)); }
+
 // For an atomic that is made of others.
 __GPU_OFFLOAD_NOTICE inline void NoticeAtomic([[maybe_unused]] const void* address,
                                               [[maybe_unused]] unsigned bytes,
