@@ -14,10 +14,6 @@ const REFUSED = [
     /__shared__ variable count has an initializer/,
     kernel('__shared__ int other[2], count = 0; *y = ++count + other[1];'),
   ],
-  [
-    /calls halve, which is a __host__ function/,
-    kernel('*y = halve(*y);', '__host__ int halve(int x) { return x / 2; }'),
-  ],
   [/size of a uses warpSize/, usingArray('__shared__ int a[2 * warpSize]')],
   [/own is thread_local/, kernel('thread_local int own; *y = own++;')],
   [/initializer of first is not a constant/, kernel('static int first = *y; y[1] = first;')],
@@ -40,7 +36,6 @@ const REFUSED_EARLY = [
 ];
 
 const TAKEN = `
-#define BOTH __device__
 #define BOUNDED(threads) __launch_bounds__(threads, 1)
 #define DEFINE(name, threads) __global__ void BOUNDED(threads) name(int* y) {}
 enum Mode { Add, Subtract };
@@ -55,7 +50,7 @@ __constant__ int* target;
 __global__ void throughPointer() { target[0] = 1; }
 __device__ const int primes[4] = {2, 3, 5, 7};
 __constant__ const float weights[4] = {0.5f, 1.5f, 2.5f, 3.5f};
-__host__ BOTH int twice(int x) { return 2 * x; }
+__host__ int twice(int x) { return 2 * x; }
 __device__ int lacksReturn(int* y) { y[1] = 8; }
 
 DEFINE(fromMacro, 64)

@@ -110,7 +110,7 @@ function checkOptions({ isClang }: Toolchain, isDebug: boolean): string[] {
 export function finalOptions(toolchain: Toolchain, needs: Needs, { isDebug, isChecked }: Purpose): string[] {
   return [
     ...['-w', '-fsanitize=integer-divide-by-zero', '-fno-sanitize-recover=all'],
-    // On a GPU, a function that lacks its `return` still returns. GCC 13 makes that a fault instead.
+    // On a GPU, a function that lacks its `return` still returns. GCC's option has that side effect.
     toolchain.isClang ? '-fno-strict-return' : '-fsanitize=unreachable',
     ...(isDebug ? ['-O0', '-g', '-fno-omit-frame-pointer'] : [isChecked ? '-O2' : '-O3']),
     ...(isChecked ? checkOptions(toolchain, isDebug) : []),

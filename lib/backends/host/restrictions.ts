@@ -19,7 +19,6 @@ import { builtInNames } from './workspace.js';
 /** Has each variable-length array call a function, by which it shows in the first pass's object. */
 export const RESTRICTION_OPTIONS = ['-fsanitize=vla-bound', '-fstack-usage'];
 const VARIABLE_LENGTH = /^__ubsan_handle_vla_bound/;
-const LIBRARY = /^_ZN?K?(?:St|3cub|4cuda|6thrust)/;
 
 /** Without scopes or template arguments. */
 function bareName(symbol: string): string {
@@ -58,11 +57,6 @@ function checkSource({ inventory, marks, builtIns, stackUsage }: Evidence, label
     !builtIns.has(name) &&
     !builtIns.has(name.replace(/f$/, ''));
   const statics = startedVariables.filter(({ name }) => name.startsWith('_ZZ'));
-  // A function of the user's may share its name with a library's.
-  const own =
-    marks.hostOnly.size === 0
-      ? []
-      : functions.filter(({ name }) => !LIBRARY.test(name) && !builtIns.has(bareName(name)));
   const reasons = [
     ...marked(shared, marks.sizedByWarp).map(
       (name) => `the size of ${name} uses warpSize, which on a GPU is not a constant. Write 32`,
@@ -72,9 +66,6 @@ function checkSource({ inventory, marks, builtIns, stackUsage }: Evidence, label
     ),
     ...marked(shared, marks.threadLocal).map(
       (name) => `${name} is thread_local, which device code cannot use`,
-    ),
-    ...marked(own, marks.hostOnly).map(
-      (name) => `a kernel calls ${name}, which is a __host__ function. Mark it __device__ too`,
     ),
     ...marked(statics, marks.initialized).map(
       (name) => `the initializer of ${name} is not a constant, as that of a variable on a GPU must be`,

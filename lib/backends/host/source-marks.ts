@@ -8,8 +8,6 @@ export interface SourceMarks {
   /** Shared arrays with `warpSize` in their size. */
   readonly sizedByWarp: ReadonlySet<string>;
   readonly threadLocal: ReadonlySet<string>;
-  /** Functions that are `__host__` and not `__device__`. */
-  readonly hostOnly: ReadonlySet<string>;
   /** Variables of the device that have an initializer. */
   readonly initialized: ReadonlySet<string>;
   /** Whether anything is cast to a pointer that needs alignment. A kernel's own pointers are checked at its launch. */
@@ -65,20 +63,17 @@ function declarators(declaration: string): { name: string; next: string }[] {
 export function readMarks(texts: readonly string[]): SourceMarks {
   const code = texts.map((text) => codeOnly(text).replace(DIRECTIVE, '')).join('\n');
   const [shared, sizedByWarp] = [new Verdicts(), new Verdicts()];
-  const [threadLocal, hostOnly, initialized] = [new Verdicts(), new Verdicts(), new Verdicts()];
+  const [threadLocal, initialized] = [new Verdicts(), new Verdicts()];
   // Some sources have a macro or a constant of that name.
   const isWarpSizeOwn = texts.some((text) =>
     /\b(?:define|int|unsigned|auto|\w{1,9}_t)\s+warpSize\b|\bwarpSize\s*=[^=]/.test(text),
   );
-  const hasHostCode = code.includes('__host__');
   for (const [statement] of code.matchAll(STATEMENT)) {
     const isMarked = /\b(?:__(?:shared|device|constant|managed)__|static|thread_local)\b/.test(statement);
-    if (statement.length > LONGEST_DECLARATION || !(isMarked || (hasHostCode && statement.endsWith('{'))))
-      continue;
+    if (statement.length > LONGEST_DECLARATION || !isMarked) continue;
     const declaration = hollow(statement);
     const has = (word: string) => new RegExp(`\\b${word}\\b`).test(declaration);
-    const names = declarators(declaration);
-    for (const { name, next } of isMarked ? names : []) {
+    for (const { name, next } of declarators(declaration)) {
       const hasInitializer = next !== ';' && next !== '';
       if (has('__shared__')) shared.add(name, hasInitializer);
       else if (!has('extern')) initialized.add(name, hasInitializer);
@@ -89,20 +84,11 @@ export function readMarks(texts: readonly string[]): SourceMarks {
         );
       threadLocal.add(name, has('thread_local'));
     }
-    // A word in capitals may be a macro for `__device__`.
-    const head = declaration.replace(/\btemplate\s*<.*?>/s, '').split('(', 1)[0] as string;
-    const called = names.find(({ next }) => next === '(');
-    if (called)
-      hostOnly.add(
-        called.name,
-        has('__host__') && !has('__device__') && !/\b_*[A-Z][A-Z\d_]+\s+\w/.test(head),
-      );
   }
   return {
     initializedShared: shared.unanimous,
     sizedByWarp: sizedByWarp.unanimous,
     threadLocal: threadLocal.unanimous,
-    hostOnly: hostOnly.unanimous,
     initialized: initialized.unanimous,
     castsPointers: texts.some((text) => POINTER_CAST.test(text)),
     sizesExternShared: /\b(?:extern\s+__shared__|__shared__\s+extern)\b(?![^;]{0,500}\[\s*\])/.test(code),
