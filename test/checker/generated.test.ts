@@ -26,5 +26,7 @@ describe('generated kernels', () => {
     const np = arrays(await openChecked());
     const x = np.arange(1001, { dtype: 'f32' });
     expect(await np.sum(np.sort(np.negative(x))).item()).toBe(-500500);
+    // Its last pack passes the end of the uploaded bytes.
+    expect(await np.sum(np.add(np.asarray(Float32Array.of(1, 2, 3)), 1)).item()).toBe(9);
   });
 });

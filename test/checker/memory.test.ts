@@ -1,4 +1,5 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { COMPILERS } from '../host/helpers.js';
 import { openChecked, reportOf } from './helpers.js';
 
 const SOURCE = `
@@ -44,6 +45,12 @@ __global__ void mirrorPairsOfWarps(int* y) {
 }
 __global__ void markCorner(int* y) {
   if (blockIdx.y == 2 && blockIdx.z == 1 && threadIdx.y == 3 && threadIdx.z == 1) y[blockIdx.x + threadIdx.x + 1] = 1;
+}
+__device__ void countTo(int n, int* list) { for (int i = 0; i < n; i++) list[i] = i; }
+__global__ void countLocally(int n, int* y) {
+  int list[4];
+  countTo(n, list);
+  *y = list[*y];
 }`;
 
 const ONE = { grid: 1, block: 1 };
@@ -91,6 +98,14 @@ describe('bounds', () => {
     const [to, from] = [new Int8Array(100), new Int8Array(200)];
     expect(await run('copyBytes', to, from, 100)).toBeUndefined();
     expect(await run('copyBytes', to, from, 101)).toContain('wrote 101 bytes out of bounds');
+  });
+
+  it.skipIf(!COMPILERS[0].cxx)('follows a pointer to a local array, with g++', async () => {
+    vi.stubEnv('CXX', COMPILERS[0].cxx);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { run, y } = await setUp();
+    expect(await run('countLocally', 4, y)).toBeUndefined();
+    expect(await run('countLocally', 5, y)).toContain('past the end of a local variable');
   });
 
   it('gives the line of a null pointer', async () => {

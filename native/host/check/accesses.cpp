@@ -115,6 +115,11 @@ const Region& BlockCheck::RegionOf(Attempt& attempt) {
       return *region;
     }
   }
+  if (launch_.plan.reads_padding && !Writes(attempt.access)) {
+    static constexpr Region kPadding{};
+    for (const CheckPlan::View& view : launch_.plan.views)
+      if (attempt.address - view.place.start < view.place.bytes + kLongestPack) return kPadding;
+  }
   Finding finding = Describe(Kind::kOutOfBounds, attempt);
   (OutsideKernel(), regions_.Explain(finding));
   Report(finding);

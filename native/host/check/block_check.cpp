@@ -13,7 +13,7 @@ BlockCheck::BlockCheck(LaunchCheck& launch, const std::atomic<bool>& is_stopped)
     : launch_(launch),
       is_stopped_(is_stopped),
       layout_(launch.layout),
-      regions_(launch, this),
+      regions_(launch, __builtin_frame_address(0)),
       clocks_(launch.clocks, launch.threads),
       barriers_(launch.threads) {
   thread_bits_ = layout_.thread_bits;

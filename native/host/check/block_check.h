@@ -12,7 +12,7 @@ namespace offload::host {
 // they then hold nothing that needs a destructor. Accesses are in accesses.cpp, and conflicts in races.cpp.
 class BlockCheck final : public abi::Checker {
  public:
-  // It lies on the thread's stack, above the kernel's frames.
+  // The caller goes on to run the kernel.
   BlockCheck(LaunchCheck& launch, const std::atomic<bool>& is_stopped);
   ~BlockCheck() { writing_->Store(0); }
 

@@ -30,7 +30,7 @@ struct CheckPlan {
   // Where an index may pass the end of its row.
   std::vector<unsigned> flat_lines;
   std::vector<View> views;
-  // Its loads of vectors may run on into unwritten padding.
+  // Its loads of vectors may run on into unwritten padding, or into the rest of a view's block.
   bool reads_padding;
 };
 

@@ -18,7 +18,8 @@ export class Checker implements MemoryObserver {
   readonly #calls: HostCalls;
   readonly #device: HostDevice;
   readonly #owners = new Map<number, SpanOwner>();
-  readonly #shared = new Set<number>();
+  /** What each block's new owner finds in it. A texture's spans start inside their block, and so are not here. */
+  readonly #blocks = new Map<number, number>();
 
   constructor(calls: HostCalls, device: HostDevice) {
     this.#calls = calls;
@@ -27,6 +28,7 @@ export class Checker implements MemoryObserver {
 
   /** Any kernel may use all of it. */
   addOpen(memory: number, bytes: number): void {
+    this.#blocks.set(memory, BufferKind.unwritten);
     this.#add(memory, bytes, BufferKind.open);
   }
 
@@ -37,12 +39,12 @@ export class Checker implements MemoryObserver {
 
   /** So can another thread or process, whoever owns it here. */
   addShared(memory: number, bytes: number): void {
-    this.#shared.add(memory);
+    this.#blocks.set(memory, BufferKind.written);
     this.addWritten(memory, bytes);
   }
 
   remove(memory: number): void {
-    this.#shared.delete(memory);
+    this.#blocks.delete(memory);
     this.#owners.delete(memory);
     this.#calls.forgetBuffer(this.#device, memory);
   }
@@ -58,15 +60,15 @@ export class Checker implements MemoryObserver {
 
   /** Work that names the span is about to be submitted. */
   use({ memory, allocation, allocationBytes }: Span): void {
-    if (allocationBytes === undefined || memory === 0) return;
+    const kind = this.#blocks.get(memory);
+    if (allocationBytes === undefined || kind === undefined) return;
     // Memory that a call has to itself has no owner, and all of it has been uploaded.
-    const kind = allocation && !this.#shared.has(memory) ? BufferKind.unwritten : BufferKind.written;
-    if (!allocation || this.#owners.get(memory) !== allocation)
-      this.#add(memory, allocationBytes, kind, allocation);
+    if (!allocation) this.addWritten(memory, allocationBytes);
+    else if (this.#owners.get(memory) !== allocation) this.#add(memory, allocationBytes, kind, allocation);
   }
 
   onExposed(owner: SpanOwner): void {
-    if (owner.memory !== 0 && owner.byteLength !== undefined)
+    if (this.#blocks.has(owner.memory) && owner.byteLength !== undefined)
       this.#add(owner.memory, owner.byteLength, BufferKind.open, owner);
   }
 
