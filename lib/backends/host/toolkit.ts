@@ -10,7 +10,7 @@ const MARKS = ['cuda_fp16.hpp', 'crt/host_defines.h', 'cuda/std/cstdint', 'curan
 const PIP_NAMES = ['cuda_runtime', 'cuda_nvcc', 'cuda_cccl', 'curand'];
 
 /** The toolkit's headers for device code, beyond those among the standard ones. */
-export const TOOLKIT_HEADER =
+const TOOLKIT_HEADER =
   /^(?:(?:cccl|crt|cub|cuda|nv|thrust)\/|cooperative_groups\b|curand|cuda_(?:awbarrier|bf16|fp\d|pipeline)|mma\.h$)/;
 
 export const TOOLKIT_REMEDY =

@@ -69,13 +69,16 @@ u64 Input(T value) {
     return ToWord(Register(value));
 }
 
-template <class Register, class T>
+template <class T>
+T Unqualified(T);
+
+template <class T>
 void Output(T& variable, u64 word) {
-  auto value = variable;
-  if constexpr (kIsInteger<decltype(value)>)
-    variable = (decltype(value))word;
+  using Value = decltype(Unqualified(variable));
+  if constexpr (kIsInteger<Value>)
+    variable = (Value)word;
   else
-    variable = As<decltype(value)>(word);
+    variable = As<Value>(word);
 }
 
 template <class T>

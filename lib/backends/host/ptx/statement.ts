@@ -98,7 +98,7 @@ export function translatePtx(template: string, operands: readonly AsmOperand[], 
     if (mode) before.push(`auto& ${output} = (${expression});`);
     if (mode !== '=')
       before.push(`${register} = ${PTX}Input<${PTX}${type}>(${mode ? output : `(${expression})`});`);
-    if (mode) after.push(`${PTX}Output<${PTX}${type}>(${output}, ${register});`);
+    if (mode) after.push(`${PTX}Output(${output}, ${register});`);
   });
   return `do { ${[...before, ...body, ...after].join(' ')} } while (0)`;
 }
