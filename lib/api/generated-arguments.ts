@@ -73,7 +73,7 @@ function locate(
 }
 
 const storeOf = ({ data }: Operand) =>
-  data instanceof Region ? data.allocation : (data.allocation ?? data.identity);
+  data instanceof Region ? data.allocation.original : (data.allocation ?? data.identity);
 const startOf = ({ data }: Operand) => (data instanceof Region ? data.offset : data.byteOffset);
 const endOf = (operand: Operand) => startOf(operand) + operand.data.byteLength;
 const lengthOf = (operand: Operand) => operand.data.byteLength / operand.elementSize;

@@ -1,4 +1,4 @@
-// Sharing within one thread. test/process/sharing.test.ts has workers, processes and Python.
+// Sharing within one thread. test/sharing has workers, processes and Python.
 
 import { arrays } from 'gpu-offload/array';
 import { describe, expect, it } from 'vitest';
@@ -67,6 +67,38 @@ describe.skipIf(backend === 'opencl')('a shared buffer', () => {
     delay(50, stream);
     buffer.fill(3, { stream });
     expect(await same.read()).toEqual(new Int32Array(4).fill(3));
+  });
+
+  it("fails a read through any of one open's buffers after a failed write through another", async () => {
+    const gpu = await target().open();
+    const buffer = await gpu.upload(ramp(4), SHAREABLE);
+    const same = await gpu.attach(await buffer.share({ writable: true }));
+    const write = await gpu.kernel(['i32', 'f32*'], (index, values) => {
+      values[index] = 1;
+    });
+    for (const [writer, reader] of [
+      [buffer, same],
+      [same, buffer],
+    ]) {
+      write.launch({ threads: 1 }, 4, writer);
+      // The first read is given before the fault is known, and the second after.
+      for (const _ of [1, 2]) await expect(reader.read()).rejects.toMatchObject({ code: 'OUT_OF_BOUNDS' });
+      await reader.write(ramp(4));
+      expect(await writer.read()).toEqual(ramp(4));
+    }
+  });
+
+  it("is seen to overlap itself, through any of one open's buffers", async () => {
+    const gpu = await target().open();
+    const buffer = await gpu.upload(ramp(6), SHAREABLE);
+    const same = await gpu.attach(await buffer.share({ writable: true }));
+    const [from, to] = [buffer.subarray(0, 4), same.subarray(2)];
+    expect(() => from.copyTo(to)).toThrow(/overlaps its source/);
+    await gpu.copyRect({ from: { data: from, width: 2 }, to: { data: to, width: 2 }, size: [2, 2] });
+    expect(await buffer.read()).toEqual(Float32Array.of(0, 1, 0, 1, 2, 3));
+    if (isMock) return;
+    const add = await gpu.elementwise({ in: { x: 'f32' }, out: { y: 'f32' }, body: 'y = x + 1;' });
+    expect(() => add.launch({ x: from, y: to })).toThrow(/overlap/);
   });
 
   it('lasts, with its token, until the last holder lets go', async () => {

@@ -19,9 +19,9 @@ export interface Suspect {
 export function spreadFaults(suspects: readonly Suspect[]): void {
   // An allocation's own poison is as the latest command left it, so each has a stand-in that starts clean.
   const standIns = new Map<Allocation, Allocation>();
-  const replayed = ({ allocation, offset, byteLength }: Region) => {
-    const standIn = standIns.get(allocation) ?? new Allocation();
-    standIns.set(allocation, standIn);
+  const replayed = ({ allocation: { original }, offset, byteLength }: Region) => {
+    const standIn = standIns.get(original) ?? new Allocation();
+    standIns.set(original, standIn);
     return new Region(standIn, offset, byteLength);
   };
 
@@ -29,7 +29,7 @@ export function spreadFaults(suspects: readonly Suspect[]): void {
     const { command } = suspect.submission;
     let inherited: Failure | undefined;
     for (const { region, mode } of command.accesses) {
-      if (mode !== 'overwrite' && standIns.has(region.allocation))
+      if (mode !== 'overwrite' && standIns.has(region.allocation.original))
         inherited ??= replayed(region).poison?.failure;
     }
     // A kernel that was given bad input may well have faulted too.
@@ -38,7 +38,7 @@ export function spreadFaults(suspects: readonly Suspect[]): void {
     for (const each of command.accesses) {
       // It has run, so even a global that it did not name is no longer as it was.
       if (failure && isPoisonedByFailure(command, each)) replayed(each.region).addPoison(failure);
-      else if (each.mode === 'overwrite' && standIns.has(each.region.allocation))
+      else if (each.mode === 'overwrite' && standIns.has(each.region.allocation.original))
         replayed(each.region).clearPoison();
     }
   }

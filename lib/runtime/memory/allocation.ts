@@ -32,6 +32,8 @@ export class Allocation implements Releasable {
   /** Set if other threads and processes can attach it. */
   own: OwnMemory | undefined;
   isReadOnly = false;
+  /** Stands for its bytes. It is another allocation only if one open has the same shared memory twice. */
+  original: Allocation = this;
   poison: Poison | undefined;
   /** Called just before the memory is freed. */
   beforeFree: ((history: AccessHistory) => void) | undefined;
@@ -157,7 +159,8 @@ export class Region implements Span {
   }
 
   overlaps(other: Region): boolean {
-    return this.allocation === other.allocation && this.offset < other.end && other.offset < this.end;
+    const isSameMemory = this.allocation.original === other.allocation.original;
+    return isSameMemory && this.offset < other.end && other.offset < this.end;
   }
 
   checkWritable(what: string): this {

@@ -5,7 +5,7 @@ import { type DType, elementSize } from '../../base/dtype.js';
 import { OffloadError } from '../../base/errors.js';
 import { command } from '../commands/command.js';
 import { access } from '../hazards/access.js';
-import { AccessHistory } from '../hazards/access-history.js';
+import type { AccessHistory } from '../hazards/access-history.js';
 import { Allocation, Region } from '../memory/allocation.js';
 import { Job } from '../queue/job.js';
 import type { Runtime } from '../runtime.js';
@@ -19,8 +19,10 @@ class AttachedAllocation extends Allocation {
   readonly #runtime: Runtime;
 
   constructor(runtime: Runtime, holding: Holding, isWritable: boolean) {
-    super(holding.memory, historyOf(runtime, holding, new AccessHistory()));
+    super(holding.memory);
     this.own = holding;
+    const original = originalOf(runtime, this);
+    if (original !== this) this.#follow(original);
     this.isReadOnly = !isWritable;
     this.#runtime = runtime;
     runtime.children.add(this);
@@ -31,19 +33,35 @@ class AttachedAllocation extends Allocation {
     this.own.withdraw();
     this.#runtime.freeLater(() => this.own.freeInBackground(), this.history);
   }
+
+  /** `poison` stays a plain field of other allocations, since every launch reads it. */
+  #follow(original: Allocation): void {
+    this.original = original;
+    this.history = original.history;
+    Object.defineProperty(this, 'poison', {
+      get: () => original.poison,
+      set: (poison) => {
+        original.poison = poison;
+      },
+    });
+  }
 }
 
-/** By secret. One open's buffers over the same memory have one history, so that program order holds between them. */
+/** By secret. A history outlasts its allocation while work is pending, so it is what is remembered. */
 const histories = new WeakMap<Runtime, Map<string, WeakRef<AccessHistory>>>();
+const originals = new WeakMap<AccessHistory, Allocation>();
 const collected = new FinalizationRegistry<() => void>((forget) => forget());
 
-function historyOf(runtime: Runtime, { served: { secret } }: Holding, own: AccessHistory): AccessHistory {
+/** The open's first allocation of this shared memory. Program order, poison and overlap go by that one. */
+function originalOf(runtime: Runtime, allocation: Allocation): Allocation {
+  const { secret } = (allocation.own as Holding).served;
   const known = histories.get(runtime) ?? new Map<string, WeakRef<AccessHistory>>();
   const history = known.get(secret)?.deref();
-  if (history) return history;
-  histories.set(runtime, known.set(secret, new WeakRef(own)));
-  collected.register(own, () => known.get(secret)?.deref() || known.delete(secret));
-  return own;
+  if (history) return originals.get(history) as Allocation;
+  histories.set(runtime, known.set(secret, new WeakRef(allocation.history)));
+  originals.set(allocation.history, allocation);
+  collected.register(allocation.history, () => known.get(secret)?.deref() || known.delete(secret));
+  return allocation;
 }
 
 /** The region is in shared memory. It resolves once all the work on that so far has ended, and fails as a read would. */
@@ -53,11 +71,10 @@ export function share<T extends DType>(
   { dtype, writable, array }: Pick<Claims<T>, 'dtype' | 'writable' | 'array'>,
 ): Promise<ShareToken<T>> {
   const { allocation, offset, byteLength } = region;
-  const holding = allocation.own as Holding;
-  const { size, secret, key } = holding.served;
+  const { size, secret, key } = (allocation.own as Holding).served;
   const { device } = sharingOf(runtime);
   const length = byteLength / elementSize(dtype);
-  historyOf(runtime, holding, allocation.history);
+  originalOf(runtime, allocation);
   return Job.start(runtime.borrowQueue(false), undefined, (job) => {
     job.result = signed(
       { device, dtype, length, writable, ...(array && { array }), offset, size, secret },
