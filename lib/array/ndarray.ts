@@ -13,7 +13,7 @@ import { rejecting } from '../runtime/graph/recording.js';
 import type { ShareToken } from '../runtime/sharing/token.js';
 import { type ArrayDType, storedTypeOf } from './elements/dtypes.js';
 import type { Engine } from './engine/engine.js';
-import { isShareable, shareNode } from './engine/sharing.js';
+import { isReadOnly, shareNode } from './engine/sharing.js';
 import type { Node } from './graph/node.js';
 import { formatShape, type Shape } from './graph/shape.js';
 import { checkNestable, nest } from './nested.js';
@@ -36,6 +36,8 @@ export class NDArray {
   #isDisposed = false;
   #shape: Shape | undefined;
   #moving: Promise<void> | undefined;
+  /** Whether it was shared or attached. An array that only has the node of such a one must not give its memory out. */
+  #isShared = false;
 
   private constructor(home: Home, node: Node) {
     if (!home?.engine) throw new TypeError('NDArray is only for instanceof; use np.asarray() or np.zeros()');
@@ -52,6 +54,12 @@ export class NDArray {
       array.dispose();
       throw error;
     }
+    return array;
+  }
+
+  static attached(home: Home, node: Node): NDArray {
+    const array = NDArray.of(home, node);
+    array.#isShared = true;
     return array;
   }
 
@@ -174,7 +182,7 @@ export class NDArray {
     return rejecting(() => {
       const writable = isSharedAsWritable(options);
       const node = this.#usableNode();
-      if (isShareable(node, writable))
+      if (this.#isShared && !(writable && isReadOnly(node)))
         return shareNode(Device.sessionOf(this.#home.device).runtime, node, writable);
       this.#moving ??= this.#moveTo(this.#home.engine.shareableCopy(node));
       return this.#moving.then(() => this.share({ writable }));
@@ -238,6 +246,7 @@ export class NDArray {
       if (!this.#isLive) return copy.release();
       this.#node.release();
       this.#node = copy;
+      this.#isShared = true;
       if (this.#membership) this.#membership.node = copy;
     } finally {
       this.#moving = undefined;

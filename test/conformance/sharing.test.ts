@@ -270,23 +270,38 @@ describe.skipIf(backend === 'opencl')('a shared array', () => {
     expect(await flat.toArray()).toEqual([0, 1, 2]);
   });
 
-  it("can be made from a buffer's view that starts anywhere", async () => {
+  it("follows a buffer's view whatever it is used for, or refuses one that is not aligned", async () => {
     const gpu = await target().open();
+    const np = arrays(gpu);
     const buffer = await gpu.upload(ramp(5000), SHAREABLE);
     const copy = await gpu.kernel(['const f32*', 'f32*'], (from, to, { index }) => {
       to[index] = from[index];
     });
-    for (const [start, length] of [
-      [67, 4096],
-      [64, 4096],
-      [3, 0],
-    ]) {
-      const x = await arrays(gpu).attach(await buffer.subarray(start, start + length).share());
-      const [expected, copied] = [ramp(5000).slice(start, start + length), new Float32Array(length)];
-      expect(await x.negative().read()).toEqual(expected.map((value) => -value));
-      await copy.run({ threads: length }, x, copied);
-      expect([copied, await x.read()]).toEqual([expected, expected]);
-    }
+    const [whole, unaligned] = [await buffer.share(), await buffer.subarray(67).share()];
+    await expect(np.attach(unaligned)).rejects.toThrow(/multiple of 256 bytes, .* starts at 268/);
+    await np.scope(async () => {
+      expect((await np.attach(await buffer.subarray(3, 3).share())).shape).toEqual([0]);
+      const x = await np.attach(await buffer.subarray(64, 66).share());
+      const copied = new Float32Array(2);
+      await copy.run({ threads: 2 }, x.eval(), copied);
+      buffer.fill(1);
+      expect([[...copied], await x.negative().toArray()]).toEqual([
+        [64, 65],
+        [-1, -1],
+      ]);
+    });
+    buffer.dispose();
+    await expect(gpu.attach(whole)).rejects.toMatchObject(notFound());
+  });
+
+  it('is not given out by an array that was made from it and equals it', async () => {
+    const { gpu, other } = await twoOpens();
+    const x = arrays(gpu).asarray(ramp(3));
+    await x.share();
+    const y = x.astype('f32');
+    await (await other.attach(await y.share({ writable: true }))).write(Float32Array.of(7, 8, 9));
+    expect(await x.toArray()).toEqual([0, 1, 2]);
+    expect(await y.toArray()).toEqual([7, 8, 9]);
   });
 
   it('moves once, and shows what others write, but not to the arrays that were made before', async () => {

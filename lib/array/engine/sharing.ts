@@ -1,13 +1,11 @@
 // Nodes in memory that other threads and processes can hold.
 
-import { elementSize } from '../../base/dtype.js';
 import type { Region } from '../../runtime/memory/allocation.js';
 import { allocateWaiting } from '../../runtime/memory/new-buffer.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { attach, share } from '../../runtime/sharing/share.js';
 import type { ShareToken } from '../../runtime/sharing/token.js';
 import { type ArrayDType, storedTypeOf } from '../elements/dtypes.js';
-import { slice } from '../graph/build.js';
 import { Node, STORED } from '../graph/node.js';
 import type { Shape } from '../graph/shape.js';
 import { STORAGE_ALIGNMENT, Storage } from '../graph/storage.js';
@@ -21,11 +19,7 @@ function storedIn(region: Region, dtype: ArrayDType, shape: Shape): Node {
   return node;
 }
 
-/** Whether `shareNode` can take the node as it is. */
-export function isShareable({ storage }: Node, isWritable: boolean): boolean {
-  const allocation = storage?.region.allocation;
-  return allocation?.own !== undefined && !(isWritable && allocation.isReadOnly);
-}
+export const isReadOnly = ({ storage }: Node): boolean => storage?.region.allocation.isReadOnly === true;
 
 /** `elements` is undefined if there are none. */
 export async function shareableCopy(
@@ -60,11 +54,13 @@ export function shareNode(runtime: Runtime, node: Node, writable: boolean): Prom
 export function attachNode(runtime: Runtime, token: ShareToken): Promise<Node> {
   const { dtype, shape } = token.array ?? { dtype: token.dtype, shape: [token.length] };
   return attach(runtime, token, (region) => {
-    // Only a buffer's view can start anywhere. It becomes a view here too, since kernels take storage to be aligned.
-    const lead = region.offset % STORAGE_ALIGNMENT;
-    if (lead === 0) return storedIn(region, dtype as ArrayDType, shape);
-    const start = lead / elementSize(token.dtype);
-    const base = storedIn(region.part(-lead, lead + region.byteLength), token.dtype, [start + token.length]);
-    return slice(base, [{ start, step: 1, count: token.length }]);
+    if (region.offset % STORAGE_ALIGNMENT === 0 || region.byteLength === 0)
+      return storedIn(region, dtype as ArrayDType, shape);
+    // Kernels take storage to be aligned. A slice would be copied for them, and then miss what others write.
+    region.allocation.release();
+    throw new RangeError(
+      `An array must start at a multiple of ${STORAGE_ALIGNMENT} bytes, but the token is of a view that starts at ` +
+        `${region.offset}. Share the whole buffer and slice the array, or use gpu.attach()`,
+    );
   });
 }

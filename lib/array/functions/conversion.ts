@@ -121,6 +121,6 @@ export function upload(call: Call, data: unknown, options: unknown): Promise<NDA
 export function attach(call: Call, token: unknown): Promise<NDArray> {
   const { runtime } = Device.sessionOf(call.home.device);
   return attachNode(runtime, readToken(call.what('token'), token)).then((node) =>
-    NDArray.of(call.home, node),
+    NDArray.attached(call.home, node),
   );
 }
