@@ -102,17 +102,25 @@ async function listenAt(address: Address, hello: Hello, timeout: number): Promis
 }
 
 /** Gives what went wrong if another try may do better. */
-async function knock(address: Address, hello: Hello, timeLeft: number): Promise<Meeting | string> {
+async function knock(
+  address: Address,
+  hello: Hello,
+  timeLeft: number,
+  signal: AbortSignal,
+): Promise<Meeting | string> {
   const socket = connect(address);
   const link = linkOver(socket);
   let problem = 'no answer';
-  const timer = setTimeout(() => socket.destroy(), timeLeft);
+  const giveUp = () => socket.destroy();
+  const timer = setTimeout(giveUp, timeLeft);
+  signal.addEventListener('abort', giveUp);
   socket.on('error', (error: NodeJS.ErrnoException) => {
     problem = error.code ?? error.message;
   });
   link.send(hello);
   const answer = await link.next();
   clearTimeout(timer);
+  signal.removeEventListener('abort', giveUp);
   if (answer.type === 'seated') return { link, localAddress: socket.localAddress as string };
   socket.destroy();
   if (answer.type === 'failed') throw groupError(answer.reason);
@@ -121,12 +129,18 @@ async function knock(address: Address, hello: Hello, timeLeft: number): Promise<
   throw groupError(`what listens at ${format(address)} is not a rank 0 of this version`);
 }
 
-export async function meetAt(given: Address, hello: Hello, timeout: number): Promise<Meeting> {
+export async function meetAt(
+  given: Address,
+  hello: Hello,
+  timeout: number,
+  signal: AbortSignal,
+): Promise<Meeting> {
   const deadline = performance.now() + timeout;
   const address = await resolve(given);
   if (hello.rank === 0) return listenAt(address, hello, timeout);
   for (let pause = FIRST_RETRY_MS; ; pause = Math.min(2 * pause, LONGEST_RETRY_MS)) {
-    const outcome = await knock(address, hello, Math.max(1, deadline - performance.now()));
+    signal.throwIfAborted();
+    const outcome = await knock(address, hello, Math.max(1, deadline - performance.now()), signal);
     if (typeof outcome !== 'string') return outcome;
     const timeLeft = deadline - performance.now();
     await sleep(Math.max(0, Math.min(pause, timeLeft)));

@@ -40,15 +40,39 @@ export class Rank implements Releasable {
   readonly #undecided = new Set<(failure: Failure) => void>();
   #closed: Promise<void> | undefined;
 
+  /** Closing the device gives up. */
   static async join(runtime: Runtime, seat: Seat, address: Address | undefined): Promise<Rank> {
+    const closing = new AbortController();
+    const giveUp = () => closing.abort(new Error('its device was closed'));
+    runtime.onClosing.add(giveUp);
+    try {
+      return await Rank.#join(runtime, seat, address, closing.signal);
+    } catch (error) {
+      runtime.checkNotClosed();
+      throw error;
+    } finally {
+      runtime.onClosing.delete(giveUp);
+    }
+  }
+
+  static async #join(
+    runtime: Runtime,
+    seat: Seat,
+    address: Address | undefined,
+    signal: AbortSignal,
+  ): Promise<Rank> {
     const { rank, size, timeout } = seat;
     const library = runtime.backend.libraries?.collectives;
     const hello: Hello = { type: 'hello', rank, size, job: address?.job ?? '', gpu: await library?.open() };
     const deadline = performance.now() + timeout;
-    const { link, localAddress } = await (address ? meetAt(address, hello, timeout) : meetInThread(hello));
+    const { link, localAddress } = await (address
+      ? meetAt(address, hello, timeout, signal)
+      : meetInThread(hello));
     const member = new Member(seat, link);
     let communicator: Communicator | undefined;
     try {
+      signal.throwIfAborted();
+      signal.onabort = () => member.withdraw(JOINING, signal.reason);
       communicator = library?.communicator(seat, interfaceOf(localAddress)) ?? new Relay(runtime, member);
       const joined = new Rank(runtime, member, communicator);
       await member.perform(

@@ -39,6 +39,8 @@ export class Runtime implements Releasable {
   readonly allocationQueue: CommandQueue;
   /** Children that closing must release. */
   readonly children = new Set<Releasable>();
+  /** Ends the background calls that may otherwise wait for minutes, since closing waits for them. */
+  readonly onClosing = new Set<() => void>();
   readonly #calls = new Set<Promise<unknown>>();
   readonly #rejectCalls = new Set<(error: unknown) => void>();
   readonly #frees = new Set<Promise<unknown>>();
@@ -311,6 +313,7 @@ export class Runtime implements Releasable {
 
   async #shutDown(): Promise<void> {
     const { scheduler } = this;
+    for (const listener of this.onClosing) listener();
     await Promise.all(this.#calls);
     await this.reservations.settled();
     await this.finished();

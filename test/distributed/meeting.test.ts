@@ -106,6 +106,30 @@ it('names the ranks that did not come, and the address can be used again', async
   await joinAll(gpus, { address });
 });
 
+it.each([0, 1])(
+  'gives up when the device of rank %i is closed, and tells those that have come',
+  async (rank) => {
+    const { gpus, join } = await setUp();
+    const joins = [0, 1].map((each) => join(each).catch((error) => error));
+    // A twin is turned away only once rank 1 is there.
+    joins.push(join(1).catch((error) => error));
+    const refused = await Promise.race(joins.map((each, index) => each.then(() => index)));
+    await gpus[rank].close();
+    const errors = await Promise.all(joins.filter((_, index) => index !== refused));
+    expect(errors[rank]).toMatchObject({ code: 'DISPOSED' });
+    expect(errors[1 - rank]).toMatchObject(failed(/its device was closed|rank 1 has ended/));
+  },
+);
+
+it('stops calling rank 0 when its device is closed', async () => {
+  const { gpus, join, port } = await setUp();
+  const called = new Promise((resolve) => serve(port, (socket) => resolve(socket.on('error', () => {}))));
+  const joining = join(1).catch((error) => error);
+  await called;
+  await gpus[1].close();
+  expect(await joining).toMatchObject({ code: 'DISPOSED' });
+});
+
 it('fails when a rank that has come goes away', async () => {
   const { join, call } = await setUp();
   const first = join(0);
