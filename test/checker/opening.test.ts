@@ -1,7 +1,7 @@
 import { openDevice } from 'gpu-offload';
 import { MockMachine } from 'gpu-offload/testing';
 import { beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { reportOf, watchWarnings } from './helpers.js';
+import { openChecked, reportOf, watchWarnings } from './helpers.js';
 
 async function isChecked(selector, options = {}) {
   const gpu = await openDevice(selector, { onLost() {}, ...options });
@@ -55,4 +55,21 @@ describe('asking for checks', () => {
     vi.stubEnv('GPU_OFFLOAD_CHECK', 'yes');
     await expect(openDevice('host')).rejects.toThrow(/GPU_OFFLOAD_CHECK.*0 or 1/);
   });
+});
+
+it('checks a launch on threads that have run earlier ones', async () => {
+  const gpu = await openChecked();
+  const module = await gpu.compile(`#include <cooperative_groups.h>
+    __global__ void fill(int* y) { y[threadIdx.x] = 1; }
+    __global__ void mirror(int* y) {
+      const auto grid = cooperative_groups::this_grid();
+      const int i = grid.thread_rank();
+      y[128 + i] = i;
+      grid.sync();
+      y[i] = y[255 - i];
+    }`);
+  const y = new Int32Array(256);
+  await module.kernel('fill').run({ grid: 1, block: 32 }, y);
+  await module.kernel('mirror').run({ grid: 4, block: 32 }, y);
+  expect([y[0], y[127]]).toEqual([127, 0]);
 });

@@ -62,6 +62,15 @@ describeSource(
       expect(await run('volatileFlag', { grid: 1, block }, new Int32Array(1))).toEqual([42]);
     });
 
+    it('join again after loops that only look like waits', async () => {
+      const masks = await run('rejoin', WARP, new Int32Array(2), new Uint32Array(64));
+      expect(masks).toEqual(range(64, (t) => 2 ** 32 - 1 - (t < 32 ? 30 * t : 0)));
+    });
+
+    it('wait in two loops for a third lane', async () => {
+      expect(await run('twoWaiters', { grid: 1, block: 3 }, new Int32Array(2))).toEqual([3, 4]);
+    });
+
     it('wait for their tickets', async () => {
       expect(await run('volatileTickets', { grid: 1, block: 70 }, new Int32Array(70))).toEqual(
         range(70).reverse(),

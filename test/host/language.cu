@@ -108,7 +108,3 @@ __global__ void halves(float* out) {
   out[4] = __ushort_as_half(1);
   out[5] = __float2bfloat16(3) * __float2bfloat16(0.5f);
 }
-
-__global__ void pastIntMax(unsigned* out) {
-  if (blockIdx.x == gridDim.x - 1) out[threadIdx.x] = blockIdx.x * blockDim.x + threadIdx.x;
-}

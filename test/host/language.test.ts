@@ -111,8 +111,13 @@ for (const { label, cxx } of COMPILERS) {
     });
 
     it('runs every thread of the block whose index passes 2^31', async () => {
-      const out = await run('pastIntMax', { grid: 2_147_484, block: 1000 }, new Uint32Array(1000));
-      expect(out).toEqual(range(1000, (i) => 2_147_483_000 + i));
+      // A module of its own, since the others are in lockstep and so not optimised.
+      const alone = await gpu.compile(`__global__ void k(unsigned* out) {
+        if (blockIdx.x == gridDim.x - 1) out[threadIdx.x] = blockIdx.x * blockDim.x + threadIdx.x;
+      }`);
+      const out = new Uint32Array(1000);
+      await alone.kernel('k').run({ grid: 2_147_484, block: 1000 }, out);
+      expect([...out]).toEqual(range(1000, (i) => 2_147_483_000 + i));
     });
   });
 }

@@ -93,7 +93,7 @@ const MODELS: readonly (readonly [RegExp, Model])[] = [
   ],
 
   // The host device's barriers and collectives switch between threads, by code that compares their indexes.
-  [/^_ZN13__gpu_offload(?:12WaitForBlock|4Poll|5Yield)E/, () => NOTHING],
+  [/^_ZN13__gpu_offload(?:12WaitForBlock|4Poll|4Spin)E/, () => NOTHING],
   [
     /^_ZN13__gpu_offload11WaitForGridE/,
     (builder, _, symbol) => {

@@ -91,7 +91,8 @@ typedef long clock_t;
 inline clock_t clock() noexcept { return clock64(); }
 inline void __nanosleep(unsigned nanoseconds) {
   __gpu_offload::services->sleep(nanoseconds);
-  __gpu_offload::Yield();
+  // The shortest sleep takes as long as this many polls.
+  __gpu_offload::Spin(500 + nanoseconds / 100);
 }
 
 [[noreturn]] inline void __trap(__gpu_offload::Site site = {}) {

@@ -29,6 +29,8 @@ struct Warp {
   // The lanes at an operation that names its partners, and those that wait for their turn.
   unsigned waiting;
   unsigned queueing;
+  // Those that have yielded, and that the queueing ones still wait for.
+  unsigned lingering;
   Path paths[kWarpSize];
   struct Request {
     unsigned mask;
@@ -56,6 +58,9 @@ struct Block {
   Fiber* yielded;
   Fiber** yielded_end;
   unsigned yields;
+  // How long lanes have lingered, and the last kernel in which that was too long.
+  unsigned lingered;
+  ThreadLoop impatient_kernel;
   // The fiber on the native thread's own stack, which is resumed when all have ended.
   Fiber* first;
   unsigned waiting_warps;
@@ -123,7 +128,8 @@ static thread_local bool is_after_volatile;
     __GPU_OFFLOAD_CHECK(PassWarpOperation(warp_index, group));
     end = Release(warp_index, group, end);
   }
-  if (end == start && warp.queueing != 0) end = Release(warp_index, EarliestLanes(warp), end);
+  if (end == start && warp.queueing != 0 && warp.lingering == 0)
+    end = Release(warp_index, EarliestLanes(warp), end);
   if ((warp.waiting | warp.queueing) == 0) block.waiting_warps &= ~(1u << warp_index);
   return end;
 }
@@ -187,7 +193,8 @@ static thread_local bool is_after_volatile;
   const unsigned first = ThreadRank(), size = BlockSize();
   char* stacks = services->fiber_stacks();
   for (unsigned warp = 0; warp * kWarpSize < size; ++warp)
-    block.warps[warp].alive = block.warps[warp].waiting = block.warps[warp].queueing = 0;
+    block.warps[warp].alive = block.warps[warp].waiting = block.warps[warp].queueing =
+        block.warps[warp].lingering = 0;
   uint3 index = threadIdx;
   for (unsigned rank = first; rank < size; ++rank) {
     Fiber& fiber = block.fibers[rank];
@@ -204,6 +211,7 @@ static thread_local bool is_after_volatile;
   block.first->first_frame = block.first_frame;
   block.ready = block.first->next;
   block.yielded_end = &block.yielded;
+  block.lingered = 0;
   block.arrived_end = &block.arrived;
   block.waiting_warps = 0;
   block.open_tally = {};
@@ -291,8 +299,9 @@ struct Exchange {
 [[gnu::no_sanitize_thread]] inline void Enter(const Launch& launch, ThreadLoop kernel) {
   SetServices(launch.services);
   __asm__ volatile("" ::: "memory");
-  gridDim = {launch.grid.x, launch.grid.y, launch.grid.z};
-  blockDim = {launch.block.x, launch.block.y, launch.block.z};
+  // A constructor would call hooks, and so the last launch's checker.
+  gridDim.x = launch.grid.x, gridDim.y = launch.grid.y, gridDim.z = launch.grid.z;
+  blockDim.x = launch.block.x, blockDim.y = launch.block.y, blockDim.z = launch.block.z;
   block.kernel = kernel;
   block.arguments = launch.arguments;
 #ifdef __GPU_OFFLOAD_CHECKED__

@@ -5,10 +5,14 @@
 
 namespace __gpu_offload {
 
-// A thread is taken to spin once it has seen the same value in the same place this often. The lanes that wait
-// for it then go on without it, so a volatile read, which is seldom a wait, needs more.
+// A thread is taken to spin once it has seen the same value in the same place this often. A volatile read is
+// seldom a wait.
 constexpr unsigned kAtomicPatience = 16;
 constexpr unsigned kVolatilePatience = 256;
+// The polls of a block, about a tenth of a second's, after which its lanes stop waiting for those that spin.
+constexpr unsigned kLongestLinger = 1 << 18;
+// Enough turns for every other lane that spins, in a loop of its own, to step aside too.
+constexpr unsigned kTurnsAside = 256;
 // A prime, so that in a loop of several polls each comes to be watched.
 constexpr unsigned kPollsPerWatch = 61;
 
@@ -20,6 +24,27 @@ struct Watch {
 
 static thread_local Watch watches[kMostThreads];
 
+// Lets other warps and blocks run. The loop may well end by itself, so the lanes that are past it wait on. If
+// it does not, it may be waiting for them, and they go ahead as they would on a GPU. `cost` is in polls.
+[[gnu::noinline, gnu::no_sanitize_thread]] inline void Spin([[maybe_unused]] unsigned cost) {
+#ifdef __GPU_OFFLOAD_LOCKSTEP__
+  const unsigned rank = ThisFiber()->rank, lane_bit = 1u << rank % kWarpSize;
+  Warp& warp = block.warps[rank / kWarpSize];
+  if (block.impatient_kernel != block.kernel && (block.lingered += cost) < kLongestLinger) {
+    warp.lingering |= lane_bit;
+    Yield();
+    warp.lingering &= ~lane_bit;
+    return;
+  }
+  block.impatient_kernel = block.kernel;
+  unsigned turns = 0;
+  do Yield();
+  while (++turns < kTurnsAside && (warp.queueing != 0 || turns == 1));
+#else
+  Yield();
+#endif
+}
+
 [[gnu::noinline, gnu::no_sanitize_thread]] inline void Poll(const volatile void* address,
                                                             unsigned long long value, unsigned patience) {
   constexpr unsigned long long kOdd = 0x9e3779b97f4a7c15;
@@ -29,7 +54,7 @@ static thread_local Watch watches[kMostThreads];
   if (sight == watch.sight) {
     watch.misses = 0;
     if (watch.repeats < patience) ++watch.repeats;
-    if (watch.repeats == patience) Yield();
+    if (watch.repeats == patience) Spin(1);
   } else if (++watch.misses == kPollsPerWatch) {
     watch = {sight, 0, 0};
   }
