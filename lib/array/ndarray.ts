@@ -13,7 +13,7 @@ import { rejecting } from '../runtime/graph/recording.js';
 import type { ShareToken } from '../runtime/sharing/token.js';
 import { type ArrayDType, storedTypeOf } from './elements/dtypes.js';
 import type { Engine } from './engine/engine.js';
-import { isReadOnly, shareNode } from './engine/sharing.js';
+import { apartFromShared, isShareable, shareNode } from './engine/sharing.js';
 import type { Node } from './graph/node.js';
 import { formatShape, type Shape } from './graph/shape.js';
 import { checkNestable, nest } from './nested.js';
@@ -36,8 +36,6 @@ export class NDArray {
   #isDisposed = false;
   #shape: Shape | undefined;
   #moving: Promise<void> | undefined;
-  /** Whether it was shared or attached. An array that only has the node of such a one must not give its memory out. */
-  #isShared = false;
 
   private constructor(home: Home, node: Node) {
     if (!home?.engine) throw new TypeError('NDArray is only for instanceof; use np.asarray() or np.zeros()');
@@ -47,9 +45,9 @@ export class NDArray {
   }
 
   static of(home: Home, node: Node): NDArray {
-    const array = new NDArray(home, node);
+    const array = new NDArray(home, apartFromShared(node));
     try {
-      home.engine.noteArray(node);
+      home.engine.noteArray(array.#node);
     } catch (error) {
       array.dispose();
       throw error;
@@ -58,16 +56,14 @@ export class NDArray {
   }
 
   static attached(home: Home, node: Node): NDArray {
-    const array = NDArray.of(home, node);
-    array.#isShared = true;
-    return array;
+    return new NDArray(home, node);
   }
 
   /** Noting one node can start an evaluation, which must know that the others are wanted. */
   static ofEach(home: Home, nodes: readonly Node[]): NDArray[] {
-    const arrays = nodes.map((node) => new NDArray(home, node));
+    const arrays = nodes.map((node) => new NDArray(home, apartFromShared(node)));
     try {
-      for (const node of nodes) home.engine.noteArray(node);
+      for (const array of arrays) home.engine.noteArray(array.#node);
     } catch (error) {
       for (const array of arrays) array.dispose();
       throw error;
@@ -182,7 +178,7 @@ export class NDArray {
     return rejecting(() => {
       const writable = isSharedAsWritable(options);
       const node = this.#usableNode();
-      if (this.#isShared && !(writable && isReadOnly(node)))
+      if (isShareable(node, writable))
         return shareNode(Device.sessionOf(this.#home.device).runtime, node, writable);
       this.#moving ??= this.#moveTo(this.#home.engine.shareableCopy(node));
       return this.#moving.then(() => this.share({ writable }));
@@ -246,7 +242,6 @@ export class NDArray {
       if (!this.#isLive) return copy.release();
       this.#node.release();
       this.#node = copy;
-      this.#isShared = true;
       if (this.#membership) this.#membership.node = copy;
     } finally {
       this.#moving = undefined;

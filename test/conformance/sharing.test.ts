@@ -1,7 +1,11 @@
 // Sharing within one thread. test/sharing has workers, processes and Python.
 
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { arrays } from 'gpu-offload/array';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { backend, isMock, setUp, target } from '../support/target.js';
 
 const SHAREABLE = { shareable: true };
@@ -313,6 +317,36 @@ describe.skipIf(backend === 'opencl')('a shared array', () => {
     expect(await x.toArray()).toEqual([7, 8, 9]);
     expect(await (await arrays(other).attach(reading)).toArray()).toEqual([7, 8, 9]);
     expect(await before.toArray()).toEqual([1, 2]);
+  });
+
+  it('changes nothing that was made from it and evaluated', async () => {
+    const { gpu, other } = await twoOpens();
+    const np = arrays(gpu);
+    const x = np.asarray(ramp(4));
+    const writer = await other.attach(await x.share({ writable: true }));
+    const made = [x.astype('f32'), np.asarray(x), x.reshape([2, 2]), x.at(':3'), x.at('1:2'), x.mul(1)];
+    const before = await Promise.all(made.map((y) => y.eval().read()));
+    x.eval();
+    await writer.write(new Float32Array(4).fill(9));
+    expect(before).toEqual([ramp(4), ramp(4), ramp(4), ramp(3), Float32Array.of(1), ramp(4)]);
+    expect(await Promise.all(made.map((y) => y.read()))).toEqual(before);
+    expect(await x.toArray()).toEqual([9, 9, 9, 9]);
+  });
+
+  it('is saved as it was at the call', async () => {
+    const gpu = await target().open();
+    const np = arrays(gpu);
+    const folder = await mkdtemp(join(tmpdir(), 'sharing-'));
+    onTestFinished(() => rm(folder, { recursive: true }));
+    const [one, many] = ['x.npy', 'x.safetensors'].map((name) => pathToFileURL(join(folder, name)));
+    const buffer = await gpu.upload(ramp(3), SHAREABLE);
+    const x = await np.attach(await buffer.share());
+    const saves = [np.save(one, x), np.saveTensors(many, { x, doubled: x.mul(2) })];
+    buffer.fill(9);
+    await Promise.all(saves);
+    const { x: same, doubled } = await np.loadTensors(many);
+    const values = await Promise.all([await np.load(one), same, doubled, x].map((y) => y.toArray()));
+    expect(values.join(' ')).toBe('0,1,2 0,1,2 0,2,4 9,9,9');
   });
 
   it('is never updated in place', async () => {

@@ -16,6 +16,7 @@ import { type ArrayDType, itemSize, storedTypeOf } from '../elements/dtypes.js';
 import { NO_INPUTS, Node, STORED } from '../graph/node.js';
 import { type Shape, sizeOf } from '../graph/shape.js';
 import { STORAGE_ALIGNMENT, Storage } from '../graph/storage.js';
+import { Walk } from '../graph/walk.js';
 import { currentRequest } from '../scope.js';
 import { Bounds } from './bounds.js';
 import { download, downloadBytes } from './download.js';
@@ -23,7 +24,7 @@ import { Evaluator } from './evaluator.js';
 import { explain } from './explain.js';
 import { queueBehind, Runner } from './runner.js';
 import { load } from './settling.js';
-import { shareableCopy } from './sharing.js';
+import { isInSharedMemory, shareableCopy } from './sharing.js';
 import { Summaries } from './summaries.js';
 import { baseOf, type Elements, elementsOf, withoutReshapes } from './views.js';
 
@@ -39,6 +40,8 @@ function stored(dtype: ArrayDType, shape: Shape, fill: (bytes: number) => Storag
 /** What `eval` stores. A view of most of its base needs no memory, and a smaller one must not keep the base alive. */
 function targetOf(node: Node): Node {
   const base = baseOf(node);
+  // Others may write that, so even a view of all of it gets a copy.
+  if (isInSharedMemory(base)) return node;
   const isData = base.step.kind !== 'scalar' && base.step.kind !== 'iota';
   const isShared = base.isStored ? 2 * node.size > base.size : isData && node.size >= base.size;
   return isShared ? base : withoutReshapes(node);
@@ -167,6 +170,12 @@ export class Engine {
     this.#runtime.checkUsable();
     this.#evaluator.store(nodes.map(targetOf));
     this.#storeSummaries();
+  }
+
+  /** For work that reads them later. Those that come from shared memory are evaluated now, before it can change. */
+  evaluateIfChanging(nodes: readonly Node[]): void {
+    for (const node of nodes)
+      if (!node.isStored && new Walk([node]).leaves.some(isInSharedMemory)) this.evaluate([node]);
   }
 
   /** Evaluates it, and settles as a read would. */

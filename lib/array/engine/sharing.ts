@@ -19,7 +19,16 @@ function storedIn(region: Region, dtype: ArrayDType, shape: Shape): Node {
   return node;
 }
 
-export const isReadOnly = ({ storage }: Node): boolean => storage?.region.allocation.isReadOnly === true;
+/** Only such a node's elements can change. */
+export const isInSharedMemory = ({ storage }: Node): boolean => storage?.region.allocation.own !== undefined;
+
+/** Whether `shareNode` can take the node as it is. */
+export const isShareable = (node: Node, isWritable: boolean): boolean =>
+  isInSharedMemory(node) && !(isWritable && node.storage?.region.allocation.isReadOnly);
+
+/** A node in shared memory belongs to the array that was shared or attached. Others get a view, which can be stored. */
+export const apartFromShared = (node: Node): Node =>
+  isInSharedMemory(node) ? new Node(node.dtype, node.shape, { kind: 'reshape' }, [node]) : node;
 
 /** `elements` is undefined if there are none. */
 export async function shareableCopy(

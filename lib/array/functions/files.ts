@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { isAnyArrayBuffer } from 'node:util/types';
 import { checkAttached, checkRecord, checkSignal, describe, wrongType } from '../../base/check.js';
 import { isUrl } from '../../base/realm.js';
+import { apartFromShared } from '../engine/sharing.js';
 import { loadArray, loadTensors } from '../files/load.js';
 import { saveArray, saveTensors } from '../files/save.js';
 import type { Node } from '../graph/node.js';
@@ -28,10 +29,15 @@ function pathOrBytes(call: Call, source: unknown): string | Uint8Array {
 const signalIn = (call: Call, options: unknown) => checkSignal(call.options(options, ['signal']).signal);
 
 /** Their arrays may be disposed of, or their scope end, as soon as the call returns. */
-async function retaining(nodes: readonly Node[], work: () => Promise<void>): Promise<void> {
-  for (const node of nodes) node.retain();
+async function retaining(
+  call: Call,
+  given: readonly Node[],
+  work: (nodes: Node[]) => Promise<void>,
+): Promise<void> {
+  const nodes = given.map((node) => apartFromShared(node).retain());
   try {
-    await work();
+    call.home.engine.evaluateIfChanging(nodes);
+    await work(nodes);
   } finally {
     for (const node of nodes) node.release();
   }
@@ -56,7 +62,7 @@ export const FILES = {
     const path = pathOf(call, file);
     const x = call.node(array);
     const signal = signalIn(call, options);
-    return retaining([x], () => saveArray(call, path, x, signal));
+    return retaining(call, [x], ([own]) => saveArray(call, path, own as Node, signal));
   },
 
   async saveTensors(call: Call, file: unknown, tensors: unknown, options: unknown): Promise<void> {
@@ -70,6 +76,9 @@ export const FILES = {
       Object.entries(tensors).map(([name, array]) => [name, call.node(array, `tensor ${describe(name)}`)]),
     );
     const signal = signalIn(call, options);
-    return retaining([...nodes.values()], () => saveTensors(call, path, nodes, signal));
+    const names = [...nodes.keys()];
+    return retaining(call, [...nodes.values()], (own) =>
+      saveTensors(call, path, new Map(own.map((node, index) => [names[index] as string, node])), signal),
+    );
   },
 };
