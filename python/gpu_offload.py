@@ -339,12 +339,11 @@ class Attachment:
     shape: tuple[int, ...]
     #: As gpu-offload names it, such as "f32".
     dtype: str
-    #: Otherwise its pages are protected, and a write is a fault.
-    writable: bool
 
     def __init__(self, token: Mapping[str, Any], holder: _Holder) -> None:
         elements = token.get("array") or {"dtype": token["dtype"], "shape": [token["length"]]}
-        self.shape, self.dtype, self.writable = tuple(elements["shape"]), elements["dtype"], token["writable"]
+        self.shape, self.dtype = tuple(elements["shape"]), elements["dtype"]
+        self._writable: bool = token["writable"]
         map_memory = _map_host if token["device"] == "host" else functools.partial(_map_cuda, token["device"])
         start, self._device, unmap = map_memory(holder.memory, token["size"], self.writable)
         self._address = start + token["offset"]
@@ -355,6 +354,15 @@ class Attachment:
 
     def __repr__(self) -> str:
         return f"Attachment(shape={self.shape}, dtype={self.dtype!r}, writable={self.writable})"
+
+    @property
+    def writable(self) -> bool:
+        """Otherwise its pages are protected, and a write is a fault."""
+        return self._writable
+
+    def __array__(self, *_arguments: object, **_options: object) -> None:
+        """NumPy calls this when it finds no interface, and would otherwise make an array of one object."""
+        raise TypeError("NumPy takes neither a GPU's memory nor bf16; use PyTorch's or CuPy's from_dlpack")
 
     @property
     def __array_interface__(self) -> dict[str, object]:

@@ -92,7 +92,11 @@ export function filled(
     inputs: [],
     needsJob: true,
     queue,
-    enqueue: ([block], _, job) => fill(job as Job, block),
+    enqueue([block], _, job) {
+      // Unlike other arrays' work, it was asked for even if nothing reads it.
+      job?.onFailure((failure) => queue.report(failure, failure));
+      fill(job as Job, block);
+    },
   });
   return node;
 }

@@ -34,7 +34,7 @@ function placeFor({ rank, size }: GroupOptions): { rank: number; size: number } 
   const launched = launchedPlace(process.env);
   if (launched) return launched;
   throw new TypeError(
-    'joinGroup() needs { rank, size }, since neither torchrun, Open MPI nor Slurm started this process',
+    'joinGroup() needs { rank, size }, since no launcher has set both, as torchrun does in RANK and WORLD_SIZE',
   );
 }
 

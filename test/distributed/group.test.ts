@@ -117,6 +117,26 @@ it('keeps a failure that nothing awaited for synchronize, once', async () => {
   await gpu.synchronize();
 });
 
+it("reports the failure of an array's collective that nothing reads, and not again after a read", async () => {
+  const { both } = await setUp();
+  await both(async (group, gpu, np) => {
+    const total = group.allReduce(np.zeros([1 + group.rank]));
+    await expect(group.rank === 0 ? gpu.synchronize() : total.add(1).read()).rejects.toThrow(/disagree/);
+    await gpu.synchronize();
+  });
+});
+
+it('replaces a buffer that a failed group has poisoned', async () => {
+  const { gpus, both } = await setUp();
+  const buffers = gpus.map((gpu) => gpu.alloc('i32', 2));
+  await both((group) =>
+    expect(group.allReduce(buffers[group.rank].subarray(1 - group.rank))).rejects.toThrow(/disagree/),
+  );
+  buffers[0].fill(3);
+  await Promise.all((await joinAll(gpus)).map((group) => group.broadcast(buffers[group.rank])));
+  expect(await buffers[1].read()).toEqual(Int32Array.of(3, 3));
+});
+
 it('reports the failure of a collective whose result is empty', async () => {
   const { both } = await setUp();
   await both(async (group, gpu, np) => {

@@ -65,8 +65,12 @@ describe.skipIf(!canShare || !hasPython(isGpu ? 'torch cupy' : 'numpy'))('Python
     );
     expect(await buffer.read()).toEqual(Float32Array.of(1, 2, 3, 4).map((value) => value + writes));
 
+    using halves = np.asarray([1.5, 2], { dtype: 'bf16' });
+    await expect(
+      run('import numpy; numpy.asarray(gpu_offload.attach(token))', { token: await halves.share() }),
+    ).rejects.toThrow(/NumPy takes neither/);
+    await expect(run('attached.writable = True')).rejects.toThrow(/AttributeError/);
     if (isGpu) {
-      using halves = np.asarray([1.5, 2], { dtype: 'bf16' });
       const code = 'result = torch.from_dlpack(gpu_offload.attach(token)).tolist()';
       expect(await run(code, { token: await halves.share() })).toEqual([1.5, 2]);
     } else {
