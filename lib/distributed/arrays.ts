@@ -13,6 +13,7 @@ import { Node, STORED } from '../array/graph/node.js';
 import { formatShape, type Shape } from '../array/graph/shape.js';
 import type { ReduceOp } from '../base/collective.js';
 import { copyCommand } from '../runtime/commands/command.js';
+import type { Failure } from '../runtime/failure.js';
 import type { Region } from '../runtime/memory/allocation.js';
 import type { CommandQueue } from '../runtime/queue/command-queue.js';
 import type { Job } from '../runtime/queue/job.js';
@@ -73,6 +74,13 @@ export function withRegion<T>(rank: Rank, engine: Engine, node: Node, use: (regi
   }
 }
 
+/** Unlike other arrays' work, it was asked for even if nothing reads it. A warning waits for the reads under way. */
+function reportUnlessRead({ runtime }: Rank, queue: CommandQueue, failure: Failure): void {
+  const allowWarnings = runtime.scheduler.failures.expectReport();
+  queue.report(failure, failure);
+  void runtime.finished().then(allowWarnings);
+}
+
 /** A node that `fill` enqueues the commands for. It gets no memory if the node is empty. */
 export function filled(
   rank: Rank,
@@ -93,8 +101,7 @@ export function filled(
     needsJob: true,
     queue,
     enqueue([block], _, job) {
-      // Unlike other arrays' work, it was asked for even if nothing reads it.
-      job?.onFailure((failure) => queue.report(failure, failure));
+      job?.onFailure((failure) => reportUnlessRead(rank, queue, failure));
       fill(job as Job, block);
     },
   });

@@ -4,7 +4,7 @@ import { setTimeout } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { arrays } from 'gpu-offload/array';
 import { joinGroup } from 'gpu-offload/distributed';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { mockMachine } from '../support/mock.js';
 import { joinAll, PROGRAMS, runInThread } from '../support/ranks.js';
 
@@ -124,6 +124,20 @@ it("reports the failure of an array's collective that nothing reads, and not aga
     await expect(group.rank === 0 ? gpu.synchronize() : total.add(1).read()).rejects.toThrow(/disagree/);
     await gpu.synchronize();
   });
+});
+
+it("gives no warning of a collective's failure while a read of its array is under way", async () => {
+  const { both } = await setUp();
+  const warnings = [];
+  const note = ({ code }) => warnings.push(code);
+  process.on('warning', note);
+  onTestFinished(() => void process.off('warning', note));
+  await both(async (group, gpu, np) => {
+    using stream = gpu.stream();
+    stream.callback(() => setTimeout(50));
+    await expect(group.allReduce(np.zeros([1 + group.rank])).read({ stream })).rejects.toThrow(/disagree/);
+  });
+  expect(warnings).toEqual([]);
 });
 
 it('replaces a buffer that a failed group has poisoned', async () => {
