@@ -22,7 +22,7 @@ import {
 } from '../base/dtype.js';
 import { disposedError } from '../base/errors.js';
 import { isHalfType } from '../base/half.js';
-import { identities, show } from '../base/handle.js';
+import { guardElements, identities, show } from '../base/handle.js';
 import { SCALAR_WRITERS } from '../base/scalar.js';
 import { copyCommand, fillCommand } from '../runtime/commands/command.js';
 import { Failure } from '../runtime/failure.js';
@@ -323,4 +323,5 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
   }
 }
 
+guardElements(DeviceBuffer.prototype, 'A buffer', 'read()');
 StandIn.prototype = DeviceBuffer.prototype;

@@ -1,4 +1,5 @@
 import type { BackendName } from '../base/description.js';
+import { identities } from '../base/handle.js';
 import type { ParameterType } from '../base/signature.js';
 import { Dialect, packLength } from '../codegen/dialect.js';
 import { ELEMENTWISE_KERNEL, elementwiseSource } from '../codegen/elementwise-source.js';
@@ -37,6 +38,8 @@ export interface ElementwiseSpec<
   readonly body: string;
 }
 
+const newIdentity = identities('Elementwise');
+
 /** A kernel that computes each element of its outputs from the same element of its inputs. */
 export class Elementwise<
   S extends NamedTypes = NamedTypes,
@@ -44,6 +47,8 @@ export class Elementwise<
   O extends NamedTypes = NamedTypes,
 > implements Disposable
 {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #module: Module;
   readonly #generated: GeneratedKernel;
   readonly #packLength: number;

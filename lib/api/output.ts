@@ -3,15 +3,11 @@ import type { TypedArray } from '../base/dtype.js';
 
 /** An array that a kernel only writes. */
 export class Output<A extends TypedArray = TypedArray> {
-  readonly #array: A;
+  readonly array: A;
 
   /** @internal */
   constructor(array: A) {
-    this.#array = array;
-  }
-
-  get array(): A {
-    return this.#array;
+    this.array = array;
   }
 
   get [Symbol.toStringTag](): string {

@@ -1,6 +1,7 @@
 import type { Span } from '../base/backend.js';
 import type { BackendName } from '../base/description.js';
 import { ARRAY_CLASSES, type DType, elementSize } from '../base/dtype.js';
+import { identities } from '../base/handle.js';
 import { computedType, Dialect } from '../codegen/dialect.js';
 import {
   PARTIALS_KERNEL,
@@ -51,6 +52,8 @@ export interface ReductionSpec<
 
 export type ReductionResult<T extends DType> = T extends 'i64' | 'u64' ? bigint : number;
 
+const newIdentity = identities('Reduction');
+
 /** A kernel that combines the elements of arrays into one value, in an order that only their length sets. */
 export class Reduction<
   S extends NamedTypes = NamedTypes,
@@ -58,6 +61,8 @@ export class Reduction<
   T extends DType = DType,
 > implements Disposable
 {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #module: Module;
   readonly #parts: ReductionParts;
   readonly #segments: GeneratedKernel;

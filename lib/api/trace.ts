@@ -1,6 +1,7 @@
 import { type FileHandle, open } from 'node:fs/promises';
 import { releaseNow, releaseWhenCollected } from '../base/cleanup.js';
 import { OffloadError } from '../base/errors.js';
+import { identities } from '../base/handle.js';
 import { FILE_HEAD, FILE_TAIL } from '../trace/chrome-format.js';
 import type { TraceSummary } from '../trace/history.js';
 import type { Instruments } from '../trace/instruments.js';
@@ -8,8 +9,12 @@ import { Recorder } from '../trace/recorder.js';
 import { unwritable } from '../trace/shared-file.js';
 import { checkPath } from './sources.js';
 
+const newIdentity = identities('Trace');
+
 /** A timeline that is being recorded. */
 export class Trace implements Disposable {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #instruments: Instruments;
   #recorder: Recorder | undefined;
 

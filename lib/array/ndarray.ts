@@ -8,7 +8,7 @@ import { Device } from '../api/device.js';
 import type { Wait } from '../api/stream.js';
 import type { TypedArray } from '../base/dtype.js';
 import { disposedError, OffloadError } from '../base/errors.js';
-import { identities } from '../base/handle.js';
+import { guardElements, identities } from '../base/handle.js';
 import { rejecting } from '../runtime/graph/recording.js';
 import type { ShareToken } from '../runtime/sharing/token.js';
 import { type ArrayDType, storedTypeOf } from './elements/dtypes.js';
@@ -129,6 +129,11 @@ export class NDArray {
     return this.#node.size;
   }
 
+  /** Without it, loops and typed arrays would take an array for an empty one. */
+  get length(): never {
+    throw new TypeError('An array has no length; use size or shape, or await read() for its elements');
+  }
+
   get dtype(): ArrayDType {
     return this.#node.dtype;
   }
@@ -196,22 +201,12 @@ export class NDArray {
     this.dispose();
   }
 
-  [Symbol.toPrimitive](hint: string): never {
+  [Symbol.toPrimitive](hint: string): string {
     if (hint === 'string') return this.toString();
     throw new TypeError(
       'An array is not a number, and operators do not work on it; ' +
         'use methods such as add() and greater(), or await item() for its value',
     );
-  }
-
-  toString(): never {
-    throw new TypeError(
-      "An array's elements are on the device, so it is not a string; await toArray() for them",
-    );
-  }
-
-  toJSON(): never {
-    throw new TypeError("An array's elements are on the device, so it has no JSON; await toArray() for them");
   }
 
   [inspect.custom](): string {
@@ -253,3 +248,5 @@ export class NDArray {
     return this.#home.engine.read(node, method, options).then((flat) => nest(flat, dtype, shape));
   }
 }
+
+guardElements(NDArray.prototype, 'An array', 'toArray()');

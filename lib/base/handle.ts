@@ -2,7 +2,7 @@
 
 import { type InspectOptions, inspect } from 'node:util';
 
-const SHARE = 'Send the token from share() and attach() it there';
+const SHARE = 'Send the token from share() and attach() it there, or compare what read() gives';
 const REMEDIES: Readonly<Record<string, string>> = {
   DeviceBuffer: SHARE,
   NDArray: SHARE,
@@ -11,12 +11,31 @@ const REMEDIES: Readonly<Record<string, string>> = {
 
 /**
  * Gives the value of a handle's one enumerable property. No two are equal, so no two handles are, however deep the
- * comparison. `postMessage` and `structuredClone` refuse a symbol, and quote its description.
+ * comparison. `postMessage` and `structuredClone` refuse a symbol, and quote its description. So do test runners' diffs.
  */
 export function identities(className: string): () => symbol {
   const remedy = REMEDIES[className] ?? 'Make another there';
-  const description = `This ${className} cannot go to another thread. ${remedy}`;
+  const description = `This ${className} cannot go to another thread, and equals only itself. ${remedy}`;
   return () => Symbol(description);
+}
+
+/**
+ * Makes it an error to take a class's instances for their elements. `Blob`, `fetch`, `Buffer.from` and typed arrays
+ * accept any object, and would silently make text, zeros or NaNs of one. Every copy starts at the index 0.
+ */
+export function guardElements(prototype: object, owner: string, method: string): void {
+  const refusal = (consequence: string) => () => {
+    throw new TypeError(`${owner}'s elements are on the device, so ${consequence}; await ${method} for them`);
+  };
+  const asMethod = (value: unknown) => ({ value, writable: true, configurable: true });
+  const index = refusal('it cannot be indexed or copied as a typed array is');
+  Object.defineProperties(prototype, {
+    0: { get: index, set: index, configurable: true },
+    toString: asMethod(refusal('it is not a string')),
+    toJSON: asMethod(refusal('it has no JSON')),
+    // Without this, Jest calls every getter to show a difference, and reports what one throws.
+    [Symbol.for('@jest/serializableProperties')]: { value: ['identity'] },
+  });
 }
 
 /** For `console.log`. Facts that are undefined are left out. */

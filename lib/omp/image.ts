@@ -5,6 +5,7 @@ import { type ImageSource, readImage } from '../api/sources.js';
 import { checkOptions, checkText, wrongType } from '../base/check.js';
 import type { DType } from '../base/dtype.js';
 import { disposedError, hasCode, OffloadError } from '../base/errors.js';
+import { identities } from '../base/handle.js';
 import type { ImageTarget } from '../compile/architecture.js';
 import { checkSignature } from '../runtime/launch/parameters.js';
 import { Constructors } from './constructors.js';
@@ -33,8 +34,12 @@ function checkRegionSignature(signature: unknown): void {
   }
 }
 
+const newIdentity = identities('OffloadImage');
+
 /** The device code of an OpenMP or OpenACC program, loaded and ready to run. */
 export class OffloadImage implements Disposable {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #module: Module;
   readonly #home: RegionHome;
   readonly #regions: readonly CompiledRegion[];

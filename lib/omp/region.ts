@@ -3,6 +3,7 @@ import type { ModuleParts } from '../api/module.js';
 import type { Wait } from '../api/stream.js';
 import { checkInteger, checkOptions, checkRecord } from '../base/check.js';
 import type { KernelAttributes } from '../base/description.js';
+import { identities } from '../base/handle.js';
 import type { ParameterType } from '../base/signature.js';
 import { rejecting } from '../runtime/graph/recording.js';
 import { whenSettled } from '../runtime/queue/outcome.js';
@@ -86,8 +87,12 @@ function teamRequest(config: RegionConfig): TeamRequest {
   };
 }
 
+const newIdentity = identities('TargetRegion');
+
 /** A compiled `target` or `acc` construct, with the types of its arguments. */
 export class TargetRegion<S extends RegionSignature | undefined = RegionSignature> {
+  /** @internal */
+  readonly identity = newIdentity();
   readonly #home: RegionHome;
   readonly #region: CompiledRegion;
   /** Undefined if arguments go by name. */

@@ -30,6 +30,12 @@ describe.skipIf(isMock)('elementwise, which the mock cannot run', () => {
     expect([...pixels]).toEqual([101, 255]);
   });
 
+  it('equals only itself, and cannot be cloned', async () => {
+    const { gpu, axpy } = await setUp();
+    expect(axpy).not.toEqual(await gpu.elementwise(AXPY));
+    expect(() => structuredClone(axpy)).toThrow('This Elementwise cannot go');
+  });
+
   it('mends an output that was spoilt, unless it reads it too', async () => {
     const gpu = await target().open();
     const spec = { out: { y: 'i32', z: 'i32' }, body: 'y += 1; z = i' };

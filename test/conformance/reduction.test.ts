@@ -56,6 +56,13 @@ describe.skipIf(isMock)('reduction, which the mock cannot run', () => {
     expect(gpu.memory().inUse).toBe(inUse);
   });
 
+  it('equals only itself, and cannot be cloned', async () => {
+    const gpu = await target().open();
+    const dot = await gpu.reduction(DOT);
+    expect(dot).not.toEqual(await gpu.reduction(DOT));
+    expect(() => structuredClone(dot)).toThrow('This Reduction cannot go');
+  });
+
   it('gives the identity for empty input, and combines halves in float', async () => {
     const gpu = await target().open();
     const most = await gpu.reduction({

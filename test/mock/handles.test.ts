@@ -1,7 +1,7 @@
 // What Node's and test runners' tools make of the library's objects.
 
 import { inspect, isDeepStrictEqual } from 'node:util';
-import { DeviceBuffer } from 'gpu-offload';
+import { DeviceBuffer, output } from 'gpu-offload';
 import { arrays, NDArray } from 'gpu-offload/array';
 import { MockMachine } from 'gpu-offload/testing';
 import { expect, it, onTestFinished } from 'vitest';
@@ -21,6 +21,7 @@ async function makeEach() {
     array: arrays(gpu).zeros([2, 3]),
     texture: await gpu.texture(new Float32Array(4), { size: [2, 2] }),
     graph: gpu.capture(() => {}),
+    trace: gpu.trace(),
   };
 }
 
@@ -67,6 +68,29 @@ it('none can be posted or cloned, and for memory the error names share()', async
     expect(() => port1.postMessage([memory])).toThrow('share()');
 });
 
+it.each(['buffer', 'array'])('a %s is not silently taken for its elements', async (name) => {
+  const memory = (await makeEach())[name];
+  const uses = [
+    () => new Blob([memory]),
+    () => new Response(memory),
+    () => JSON.stringify({ memory }),
+    () => Buffer.from(memory),
+    () => Array.from(memory),
+    () => new Float32Array(memory),
+    () => new Float32Array(256).set(memory),
+    () => memory[0],
+    () => {
+      memory[0] = 1;
+    },
+  ];
+  for (const use of uses) expect(use, String(use)).toThrow(/await (read|toArray)\(\) for/);
+});
+
+it('an output shows its array, and is compared by it', () => {
+  expect(shown(output(Int8Array.of(1)))).toBe('Output { array: Int8Array(1) [ 1 ] }');
+  expect(output(Int8Array.of(1))).not.toEqual(output(Int8Array.of(2)));
+});
+
 it('instanceof knows buffers and arrays', async () => {
   const each = await makeEach();
   const instancesOf = (kind) => Object.keys(each).filter((name) => each[name] instanceof kind);
@@ -79,4 +103,13 @@ it('a buffer in place of a launch config is named', async () => {
   expect(() => kernel.launch(buffer, 1)).toThrow(
     'its launch config, must be an object, but got a DeviceBuffer',
   );
+});
+
+it.each([
+  [{ threads: undefined }, 'its threads and grid are undefined'],
+  [{ grid: 1 }, 'its block is undefined'],
+  [{ threads: 1, grid: 1 }, 'it has both threads and grid'],
+])('the launch config %o is refused, since %s', async (config, fault) => {
+  const { kernel, buffer } = await makeEach();
+  expect(() => kernel.launch(config, 1, buffer)).toThrow(fault);
 });

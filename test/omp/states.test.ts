@@ -1,5 +1,5 @@
 import { loadImage, serveHostCalls } from 'gpu-offload/omp';
-import { beforeEach, describe } from 'vitest';
+import { beforeEach, describe, expect, it } from 'vitest';
 import { defineHostCallKernels } from '../host-calls/mock-kernels.js';
 import { KERNELS } from '../host-calls/set-up.js';
 import { MAKERS } from '../support/operations.js';
@@ -17,6 +17,12 @@ describe.skipIf(backend !== 'cuda').for(['clang-15', 'gcc-12'])(
     let url: URL;
     beforeEach((context) => {
       url = imageFile(context, compiler, 'regions');
+    });
+
+    it('an image and its regions cannot be cloned', async () => {
+      const image = await loadImage(await target().open(), url);
+      for (const handle of [image, image.region('census', ['i32*'])])
+        expect(() => structuredClone(handle)).toThrow('cannot go to another thread');
     });
 
     crossWithStates({

@@ -106,7 +106,9 @@ export function crossWithStates({ listed, operations = listed, makers, classes, 
           (member) => `${owner}.${member}`,
         ),
       );
-    expect(members.filter((name) => !names.has(name) && !name.endsWith('.constructor'))).toEqual([]);
+    // Those of guardElements() throw in every state.
+    const isOperation = (name) => !/\.(constructor|0|toString|toJSON)$/.test(name);
+    expect(members.filter((name) => !names.has(name) && isOperation(name))).toEqual([]);
   });
 
   it('works on live objects', () => cross(operations, () => 'works', { enter: afterChange(() => {}) }));

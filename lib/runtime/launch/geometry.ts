@@ -196,7 +196,13 @@ export class LaunchGeometry {
     if (
       threads === undefined ? givenGrid === undefined || givenBlock === undefined : givenGrid !== undefined
     ) {
-      throw new TypeError(`The launch of ${this.#name} takes either { threads, block? } or { grid, block }`);
+      const fault =
+        threads !== undefined
+          ? 'it has both threads and grid'
+          : `its ${givenGrid === undefined ? 'threads and grid are' : 'block is'} undefined`;
+      throw new TypeError(
+        `The launch of ${this.#name} takes either { threads, block? } or { grid, block }, but ${fault}`,
+      );
     }
     if (givenBlock !== undefined) {
       readExtent('block', givenBlock, 1, block);

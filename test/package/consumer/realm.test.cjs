@@ -29,6 +29,12 @@ describe.each([
     await expect(gpu.compile(new URL('file:///none.cu'))).rejects.toThrow(OffloadError);
   });
 
+  test('a comparison that fails beside an array or a buffer shows the difference', () => {
+    const [array, buffer] = [arrays(gpu).ones(2), gpu.alloc('f32', 2)];
+    buffer.dispose();
+    expect(() => expect({ array, buffer, n: 1 }).toEqual({ array, buffer, n: 2 })).toThrow('"n": 2');
+  });
+
   test('pinned and large arrays cross', async () => {
     const { array } = await gpu.allocPinned('i32', 2 ** 20);
     const buffer = await gpu.upload(new Int32Array(2 ** 20).fill(7));
