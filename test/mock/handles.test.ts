@@ -68,7 +68,7 @@ it('none can be posted or cloned, and for memory the error names share()', async
     expect(() => port1.postMessage([memory])).toThrow('share()');
 });
 
-it.each(['buffer', 'array'])('a %s is not silently taken for its elements', async (name) => {
+it.each(['buffer', 'array'])('the %s is not silently taken for its elements', async (name) => {
   const memory = (await makeEach())[name];
   const uses = [
     () => new Blob([memory]),
