@@ -57,6 +57,31 @@ describeSource('a kernel', new URL('../fixtures/kernels/builtins.cu', import.met
     const words = await run('masks', { grid: 1, block: 33 }, 0x80000001, new Uint32Array(99));
     const rotated = (by) => ((0x80000001 << by) | (0x80000001 >>> -by)) >>> 0;
     expect(words).toEqual(range(33, (by) => [2 ** by - 1, rotated(by), Number(by % 31 === 0)]).flat());
+    const masks = await run('lanesUpTo', { grid: 1, block: 32 }, new Uint32Array(32));
+    expect(masks).toEqual(range(32, (lane) => 2 ** (lane + 1) - 1));
+  });
+
+  it('does so with several shifts in one expression, and leaves smaller counts alone', async () => {
+    const [high, low] = [0xdeadbeefn, 0x87654321n];
+    const words = await run(
+      'funnels',
+      { grid: 1, block: 33 },
+      Number(high),
+      Number(low),
+      new Uint32Array(99),
+    );
+    const expected = range(33, (by) => BigInt(by)).flatMap((by) => [
+      (high << by) | (low >> (32n - by)),
+      (high << ((by + 36n) & 31n)) | ((by + 1n) << by),
+      high >> 4n,
+    ]);
+    expect(words).toEqual(expected.map((word) => Number(BigInt.asUintN(32, word))));
+  });
+
+  it('uses shared and local arrays as vectors', async () => {
+    expect(await run('asVectors', { grid: 1, block: 1 }, 0, Float32Array.of(1, 2, 3, 4))).toEqual([
+      8, 6, 4, 2,
+    ]);
   });
 
   it("gets the number of printf's arguments", async () => {

@@ -61,6 +61,23 @@ function tests(run) {
     },
   );
 
+  it('saturates in each of several that one expression has', async () => {
+    const x = Float64Array.of(3e9, 5e9, -2e19, 2e19, NaN, 7.5);
+    const [int, unsigned, long] = TYPES.slice(4).map(
+      (type) => (value) => cast(Math.fround(value), type, false),
+    );
+    const expected = [...x].flatMap((a, at) => {
+      const b = x[at ^ 1];
+      return [int(a) * 3n + int(b), unsigned(a) - int(b), int(a) ^ long(b) ^ int(a + a)];
+    });
+    expect(await run('together', { grid: 1, block: 6 }, x, new BigInt64Array(18))).toEqual(expected);
+  });
+
+  it('saturates a literal', async () => {
+    const results = await run('ofLiterals', { grid: 1, block: 1 }, new BigInt64Array(3));
+    expect(results.map(Number)).toEqual([2 ** 31 - 1, -(2 ** 31), 2 ** 32 - 1]);
+  });
+
   it('is not left out between other conversions', async () => {
     const x = Float64Array.of(3e9, -3e9, 1e30, -1e30);
     const expected = [...x].map((value) => {

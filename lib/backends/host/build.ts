@@ -15,7 +15,6 @@ import { needsLayouts, StructQuestions } from '../../compile/signature/structs.j
 import { mayDefineStructs, typeNamesIn } from '../../compile/signature/type-names.js';
 import { type SourceTree, withRealNames } from '../../compile/source/includes.js';
 import { withoutIncludeTrace } from '../../compile/source/source-files.js';
-import { withGaps } from './check/gaps.js';
 import { type ModuleMap, mapModule } from './check/module-map.js';
 import { optionsFor, textToExpand, unitText } from './dialect.js';
 import { type CompiledKernel, type Contents, Entries } from './entries.js';
@@ -28,6 +27,7 @@ import type { Job } from './job.js';
 import { type Listing, listingSource, readInventory, readListing, readSymbols } from './listing.js';
 import { NO_NEEDS, withMarks } from './needs.js';
 import { hookOptions, LISTING_OPTIONS, linkOptions, structOptions } from './options.js';
+import { withVariablesPlaced } from './placement.js';
 import { RESTRICTION_OPTIONS, restrictions } from './restrictions.js';
 import { readMarks } from './source-marks.js';
 import { runCompiler } from './toolchain.js';
@@ -123,11 +123,11 @@ class Build {
       if (!entries.dropUnreachable(output)) throw compileError(output, label);
     }
     const { kernels, globals } = await readObject(object, label, (bytes) => entries.read(bytes, label));
-    const bytes = await readFile(object);
-    if (excludeInitializers(bytes)) await writeFile(object, bytes);
-    if (initialized.length > 0) await this.#checkInitializers(entries, initialized);
     const { isChecked } = this.#job.purpose;
-    if (isChecked) await writeFile(object, await readObject(object, label, withGaps));
+    const bytes = await readFile(object);
+    excludeInitializers(bytes);
+    await writeFile(object, withVariablesPlaced(bytes, isChecked));
+    if (initialized.length > 0) await this.#checkInitializers(entries, initialized);
 
     const [linked, described] = await allEnded([
       this.#run([object, '-o', library, ...linkOptions(this.#job.purpose)]),

@@ -9,7 +9,7 @@ import { withLoopTurns } from './lockstep.js';
 import type { Needs } from './needs.js';
 import { finalOptions, LINE_TABLE_OPTION, type Purpose } from './options.js';
 import { gccSaturationOptions, withSaturatingAssembly, withSaturatingIr } from './saturation.js';
-import { GCC_SHIFT_OPTIONS, withClampedShifts, withClampedShiftsInIr } from './shifts.js';
+import { gccShiftOptions, withClampedShifts, withClampedShiftsInIr } from './shifts.js';
 import type { Toolchain } from './toolchain.js';
 
 export interface FinalPass {
@@ -72,7 +72,7 @@ export async function runFinalPass(pass: FinalPass, object: string): Promise<Pro
   for (let isOptimised = !options.includes('-O0'); ; isOptimised = false) {
     const outcome = await compile([
       ...(amendsCasts ? gccSaturationOptions() : []),
-      ...(testsShifts ? GCC_SHIFT_OPTIONS : []),
+      ...(testsShifts ? gccShiftOptions(toolchain) : []),
       ...(isOptimised ? KEEPING_TESTS_NEAR : ['-O0']),
       '-S',
       '-o',

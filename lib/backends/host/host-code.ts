@@ -54,8 +54,8 @@ export function checkUninitialized(object: Buffer, variables: readonly string[],
   if (reasons.length > 0) throw refusal(label, reasons);
 }
 
-/** Has the linker pass over the object's lists of constructors and destructors. False if it has none. */
-export function excludeInitializers(object: Buffer): boolean {
+/** Has the linker pass over the object's lists of constructors and destructors. */
+export function excludeInitializers(object: Buffer): void {
   const lists = readElf(object).sections.flatMap(({ name }, index) =>
     CONSTRUCTOR_LIST.test(name) ? index : [],
   );
@@ -63,5 +63,4 @@ export function excludeInitializers(object: Buffer): boolean {
     const flags = readUint64(object, SECTION_TABLE_AT) + index * SECTION_HEADER_SIZE + FLAGS_AT;
     object.writeUInt32LE((object.readUInt32LE(flags) | SHF_EXCLUDE) >>> 0, flags);
   }
-  return lists.length > 0;
 }

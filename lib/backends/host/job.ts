@@ -7,6 +7,7 @@ import { normalizeText } from '../../compile/source/text.js';
 import { type Dialect, GENERATED } from './dialect.js';
 import { translateFlags } from './flags.js';
 import { COMMON_OPTIONS, type Purpose } from './options.js';
+import { CLANG_SATURATION_OPTION } from './saturation.js';
 import type { Toolchain } from './toolchain.js';
 import { toolkitsAmong } from './toolkit.js';
 
@@ -50,6 +51,7 @@ export async function prepare(
     options: [
       ...COMMON_OPTIONS,
       ...options,
+      ...(toolchain.isClang && !request.known ? [CLANG_SATURATION_OPTION] : []),
       // Free to ignore traps, GCC turns a cast to an integer and back into `trunc`, which can give -0.
       ...(isFused ? [] : [...toolchain.unfused, '-ftrapping-math']),
       ...userFolders.flatMap((folder) => (toolkits.has(folder) ? ['-idirafter', folder] : [`-I${folder}`])),

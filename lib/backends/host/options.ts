@@ -116,7 +116,7 @@ export function finalOptions(toolchain: Toolchain, needs: Needs, { isDebug, isCh
     ...(isChecked ? checkOptions(toolchain, isDebug) : []),
     ...(isChecked || needs.lockstep ? hookOptions(toolchain, isChecked) : []),
     ...(needs.alignment && !isChecked
-      ? ['-fsanitize=alignment', '-fno-sanitize-recover=alignment', '-D__GPU_OFFLOAD_ALIGNED__']
+      ? ['-fsanitize=alignment', '-fsanitize-recover=alignment', '-D__GPU_OFFLOAD_ALIGNED__']
       : []),
     ...(needs.fence && !isChecked ? ['-D__GPU_OFFLOAD_SHARED_FENCE__'] : []),
     ...(needs.lockstep ? lockstepOptions(toolchain) : []),

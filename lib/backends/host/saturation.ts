@@ -4,26 +4,34 @@
 
 import { calleeOf, isLocal, type Line, readAssembly, targetOf } from './assembly.js';
 
+/** Otherwise Clang's front end makes nonsense of a constant that does not fit. From version 14, a cast is then an intrinsic. */
+export const CLANG_SATURATION_OPTION = '-fno-strict-float-cast-overflow';
+
+const INTRINSIC_CAST =
+  /= call (i\d+) @llvm\.(fpto[su]i)\.sat\.i(?:8|16|32|64)\.f(?:32|64)\((\w+ [^)]+)\)(?: #\d+)?/g;
+
 export function withSaturatingIr(ir: string): string {
   const declarations = new Set<string>();
-  const amended = ir.replace(
-    /^ {2}%(\S+) = (fpto[su]i) (float|double) (\S+) to i(8|16|32|64)\b(.*)$/gm,
-    (_, result: string, cast: string, from: string, value: string, bits: string, place: string) => {
-      const wide = bits === '64' ? 64n : 32n;
-      const intrinsic = `i${wide} @llvm.${cast}.sat.i${wide}.f${from === 'float' ? 32 : 64}`;
-      const ofNaN = from === 'float' && wide === 32n ? 0n : -(1n << (wide - 1n));
-      declarations.add(`declare ${intrinsic}(${from})\n`);
-      return [
-        `%clamped.${result} = call ${intrinsic}(${from} ${value})`,
-        `%nan.${result} = fcmp uno ${from} ${value}, 0.0`,
-        `%wide.${result} = select i1 %nan.${result}, i${wide} ${ofNaN}, i${wide} %clamped.${result}`,
-        `%${result} = ${Number(bits) < 32 ? 'trunc' : 'bitcast'} i${wide} %wide.${result} to i${bits}`,
-      ]
-        .map((instruction) => `  ${instruction}${place}`)
-        .join('\n');
-    },
-  );
-  return amended + [...declarations].join('');
+  const amended = ir
+    .replace(INTRINSIC_CAST, '= $2 $3 to $1')
+    .replace(
+      /^ {2}%(\S+) = (fpto[su]i) (float|double) (\S+) to i(8|16|32|64)\b(.*)$/gm,
+      (_, result: string, cast: string, from: string, value: string, bits: string, place: string) => {
+        const wide = bits === '64' ? 64n : 32n;
+        const intrinsic = `i${wide} @llvm.${cast}.sat.i${wide}.f${from === 'float' ? 32 : 64}`;
+        const ofNaN = from === 'float' && wide === 32n ? 0n : -(1n << (wide - 1n));
+        declarations.add(`declare ${intrinsic}(${from})`);
+        return [
+          `%clamped.${result} = call ${intrinsic}(${from} ${value})`,
+          `%nan.${result} = fcmp uno ${from} ${value}, 0.0`,
+          `%wide.${result} = select i1 %nan.${result}, i${wide} ${ofNaN}, i${wide} %clamped.${result}`,
+          `%${result} = ${Number(bits) < 32 ? 'trunc' : 'bitcast'} i${wide} %wide.${result} to i${bits}`,
+        ]
+          .map((instruction) => `  ${instruction}${place}`)
+          .join('\n');
+      },
+    );
+  return [amended, ...[...declarations].filter((declaration) => !ir.includes(declaration)), ''].join('\n');
 }
 
 const ROUNDINGS = ['round', 'rint', 'nearbyint'].flatMap((name) => [name, `${name}f`]);
@@ -53,9 +61,15 @@ const CONVERSION = /^(v?)cvtts([sd])2(u?)si/;
 
 interface Cast {
   readonly isSigned: boolean;
-  readonly is64: boolean;
-  /** How many conditional jumps lie between the handler's call and here. */
+  readonly bits: number;
+}
+
+/** How a line is reached from a call of the handler. */
+interface Way {
+  readonly call: number;
+  /** How many conditional jumps, and how many conversions, lie between. */
   readonly forks: number;
+  readonly passed: number;
 }
 
 /** The call's argument points to a place and two types. An integer's second field is twice the logarithm of its bits, plus its sign. */
@@ -68,35 +82,75 @@ function castOf(lines: readonly Line[], labels: Map<string, number>, call: numbe
     const data = /\.Lubsan_data\d+/.exec(lines[at]?.operands ?? '')?.[0];
     if (!data) continue;
     const code = Number(after(after(data, 5)[4], 2)[1]);
-    return code > 0 ? { isSigned: code % 2 === 1, is64: code >= 12, forks: 0 } : undefined;
+    return code > 0 ? { isSigned: code % 2 === 1, bits: 2 ** (code >> 1) } : undefined;
   }
   return undefined;
 }
 
-/** Gives each conversion the cast whose call is fewest forks before it. Any other's way leads through that one's test. */
-function castsByLine(lines: readonly Line[]): Map<number, Cast> {
-  const labels = new Map(lines.flatMap(({ label }, index) => (label ? [[label, index] as const] : [])));
-  const ways = lines.flatMap((line, index) => {
-    const cast = calleeOf(line) === HANDLER ? castOf(lines, labels, index) : undefined;
-    return cast ? [{ start: index + 1, cast }] : [];
-  });
-  const casts = new Map<number, Cast>();
-  for (const { start, cast } of ways) {
-    for (let at = start; !casts.has(at); at++) {
+/** Gives each line the call that is fewest forks before it. Any other's way leads through that one's test. */
+function waysByLine(lines: readonly Line[], labels: Map<string, number>, calls: Iterable<number>) {
+  const starts = Array.from(calls, (call) => ({ start: call + 1, way: { call, forks: 0, passed: 0 } }));
+  const ways = new Map<number, Way>();
+  for (const { start, way } of starts) {
+    for (let at = start; !ways.has(at); at++) {
       const line = lines[at];
-      if (!line || (line.label && !isLocal(line.label)) || calleeOf(line) === HANDLER) break;
-      casts.set(at, cast);
+      if (!line || (line.label && !isLocal(line.label))) break;
+      ways.set(at, way);
+      const { mnemonic = '' } = line;
       const target = labels.get(targetOf(line) ?? '');
-      if (target !== undefined && line.mnemonic === 'jmp') at = target - 1;
-      else if (/^(?:j|ret|ud2)/.test(line.mnemonic ?? '') || CONVERSION.test(line.mnemonic ?? '')) {
-        if (target !== undefined)
-          for (const next of [at + 1, target])
-            ways.push({ start: next, cast: { ...cast, forks: cast.forks + 1 } });
+      if (target !== undefined && mnemonic === 'jmp') at = target - 1;
+      else if (/^(?:j|ret|ud2)/.test(mnemonic) || CONVERSION.test(mnemonic) || calleeOf(line) === HANDLER) {
+        if (CONVERSION.test(mnemonic))
+          starts.push({ start: at + 1, way: { ...way, passed: way.passed + 1 } });
+        for (const start of target === undefined ? [] : [at + 1, target])
+          starts.push({ start, way: { ...way, forks: way.forks + 1 } });
         break;
       }
     }
   }
-  return casts;
+  return ways;
+}
+
+/** Whether GCC might use this conversion for the cast. */
+function canServe({ mnemonic = '', operands }: Line, { isSigned, bits }: Cast): boolean {
+  const isWide = /%r(?:[a-z]+|\d+)$/.test(operands);
+  if (mnemonic.includes('2usi')) return !isSigned && isWide === (bits === 64);
+  return isWide ? bits === 64 || (bits === 32 && !isSigned) : bits < 32 || (bits === 32 && isSigned);
+}
+
+/** The cast of each conversion, and whether optimisation may have misled the search. */
+function castsByLine(lines: readonly Line[]): Map<number, { cast: Cast; isSure: boolean }> {
+  const labels = new Map(lines.flatMap(({ label }, index) => (label ? [[label, index] as const] : [])));
+  const tests = new Map(
+    lines.flatMap((line, index) => {
+      const cast = calleeOf(line) === HANDLER ? castOf(lines, labels, index) : undefined;
+      return cast ? [[index, cast] as const] : [];
+    }),
+  );
+  const ways = waysByLine(lines, labels, tests.keys());
+  const conversions = [...ways].filter(([at]) => CONVERSION.test(lines[at]?.mnemonic ?? ''));
+  const counts = new Map<number, number>();
+  for (const [, { call, passed }] of conversions)
+    counts.set(call, Math.max(counts.get(call) ?? 0, passed + 1));
+  // In `(int)a + (int)b` both tests come first, so the last is followed by the conversions of all.
+  const castsUpTo = (call: number, count: number): Cast[] => {
+    const before = ways.get(call);
+    const earlier = count > 1 && before?.passed === 0 ? castsUpTo(before.call, count - 1) : [];
+    return [...earlier, tests.get(call) as Cast];
+  };
+  return new Map(
+    conversions.flatMap(([at, { call, forks, passed }]) => {
+      const casts = castsUpTo(call, counts.get(call) ?? 1);
+      const fitting = casts.filter((cast) => canServe(lines[at] as Line, cast));
+      const cast = fitting.find((cast) => cast === casts[passed]) ?? fitting[0];
+      if (!cast) return [];
+      // Before AVX-512, a cast to 64 unsigned bits forks, to take 2^63 from large values first.
+      const isNear = passed < casts.length && forks <= Number(cast.bits === 64 && !cast.isSigned);
+      const isAlike = ({ isSigned, bits }: Cast) =>
+        isSigned === cast.isSigned && bits > 32 === cast.bits > 32;
+      return [[at, { cast, isSure: isNear && fitting.every(isAlike) }] as const];
+    }),
+  );
 }
 
 const CONSTANTS = {
@@ -112,7 +166,7 @@ const CONSTANTS = {
 const constant = (name: keyof typeof CONSTANTS) => `.Lgpu_offload_${name}(%rip)`;
 
 /** It works on a double in the two registers that GCC leaves alone, and like the conversion it changes no flags. */
-function saturatingSteps({ mnemonic = '', operands }: Line, { isSigned, is64 }: Cast): string[] {
+function saturatingSteps({ mnemonic = '', operands }: Line, { isSigned, bits }: Cast): string[] {
   const [, vex, from, unsigned] = CONVERSION.exec(mnemonic) ?? [];
   const [, source, target = ''] = /^(.*),\s*(%\w+)$/.exec(operands) ?? [];
   const wide = target.replace(/^%e/, '%r').replace(/(\d)d$/, '$1');
@@ -122,7 +176,7 @@ function saturatingSteps({ mnemonic = '', operands }: Line, { isSigned, is64 }: 
     vex ? `v${name} ${from}, ${to}, ${to}` : `${name} ${from}, ${to}`;
   const load =
     from === 's' ? [apply('pxor', value, value), apply('cvtss2sd', source, value)] : [move(source, value)];
-  if (!is64) {
+  if (bits < 64) {
     const ofNaN = from === 's' ? 'zero' : isSigned ? 'least' : 'top';
     return [
       ...load,
@@ -169,11 +223,8 @@ export function withSaturatingAssembly(assembly: string, isOptimised: boolean): 
   const output: string[] = [];
   for (const [index, line] of lines.entries()) {
     if (calleeOf(line) === HANDLER) continue;
-    const isConversion = CONVERSION.test(line.mnemonic ?? '');
-    const cast = isConversion ? casts.get(index) : undefined;
-    // Before AVX-512, a cast to 64 unsigned bits forks, to take 2^63 from large values first.
-    const isNear = cast && cast.forks <= Number(cast.is64 && !cast.isSigned);
-    if (isConversion && isOptimised && !isNear) return undefined;
+    const { cast, isSure } = casts.get(index) ?? {};
+    if (isOptimised && !isSure && CONVERSION.test(line.mnemonic ?? '')) return undefined;
     output.push(cast ? `\t${saturatingSteps(line, cast).join('\n\t')}` : line.text);
   }
   const constants = Object.entries(CONSTANTS).map(

@@ -19,6 +19,8 @@ export interface Toolchain {
   /** Its predefined macros, which tell its version and every processor feature that it may use. */
   readonly fingerprint: string;
   readonly isClang: boolean;
+  /** The major one. */
+  readonly version: number;
   /** The options with which no product is fused with a sum. */
   readonly unfused: readonly string[];
 }
@@ -53,7 +55,8 @@ async function inspect(calls: HostCalls, setting: string): Promise<Toolchain> {
   const macro = (name: string) => Number(new RegExp(`^#define ${name} (\\d+)`, 'm').exec(output)?.[1] ?? 0);
   const isClang = macro('__clang__') === 1;
   const oldestClang = macro('__aarch64__') ? OLDEST_CLANG_ON_ARM : OLDEST.clang;
-  if (status !== 0 || (isClang ? macro('__clang_major__') < oldestClang : macro('__GNUC__') < OLDEST.gcc)) {
+  const version = macro(isClang ? '__clang_major__' : '__GNUC__');
+  if (status !== 0 || version < (isClang ? oldestClang : OLDEST.gcc)) {
     const log = status === 0 ? undefined : output;
     throw new OffloadError(
       'NO_COMPILER',
@@ -72,7 +75,7 @@ async function inspect(calls: HostCalls, setting: string): Promise<Toolchain> {
   const unfused = ['-ffp-contract=off'];
   // GCC's vectoriser ignores that where sums and differences alternate, as in a complex product.
   if (!isClang && macro('__x86_64__')) unfused.push('-mno-fma', '-mno-fma4', '-mno-avx512f');
-  return { command, fingerprint: output.split('\n').sort().join('\n'), isClang, unfused };
+  return { command, fingerprint: output.split('\n').sort().join('\n'), isClang, version, unfused };
 }
 
 const known = new Map<string, Promise<Toolchain>>();

@@ -2,6 +2,7 @@
 // a line.
 #pragma once
 
+#include "../builtins/spaces.h"
 #include "state.h"
 
 #define __GPU_OFFLOAD_HANDLER(name, ...)                                                \
@@ -38,15 +39,25 @@ __GPU_OFFLOAD_HANDLER(shift_out_of_bounds, unsigned long, unsigned long count) {
 
 #ifdef __GPU_OFFLOAD_ALIGNED__
 
-#define __GPU_OFFLOAD_MISALIGNED "accessed an address that is misaligned for its type"
+namespace __gpu_offload {
 
-__GPU_OFFLOAD_HANDLER(type_mismatch_v1_abort) { __GPU_OFFLOAD_FAIL(__GPU_OFFLOAD_MISALIGNED); }
+// A GPU keeps a local array in registers, or aligns it for its uses.
+[[gnu::cold, gnu::noinline]] inline void NoteMisaligned(const void* address, const char* file,
+                                                        unsigned line) {
+  if (!__isLocal(address))
+    Fail(FaultKind::kDescribed, file, line, "accessed an address that is misaligned for its type");
+}
+
+}  // namespace __gpu_offload
+
+__GPU_OFFLOAD_HANDLER(type_mismatch_v1, const void* address) {
+  __gpu_offload::NoteMisaligned(address, site->file, site->line);
+}
 
 // The library puts a call before each struct that Clang copies.
 extern "C" [[gnu::used, gnu::always_inline]] inline void __gpu_offload_expect_aligned(const void* address,
                                                                                       size_t alignment) {
-  if (size_t(address) % alignment != 0)
-    Fail(__gpu_offload::FaultKind::kDescribed, nullptr, 0, __GPU_OFFLOAD_MISALIGNED);
+  if (size_t(address) % alignment != 0) __gpu_offload::NoteMisaligned(address, nullptr, 0);
 }
 
 #endif
