@@ -17,10 +17,7 @@ function strength(i: Instruction): string {
 }
 
 function load(i: Instruction): string {
-  // A thread may spin on a load that passes by the first cache.
-  const isFresh = i.take('cg') !== undefined;
-  const order = strength(i);
-  const name = isFresh && !order ? '::__ldcg' : `${PTX}${order}Load`;
+  const name = `${PTX}${strength(i)}Load`;
   const loads = i.members(0).map((text, index) => i.write(text, `${name}(__at + ${index})`));
   return `auto* __at = ${i.address(1, i.type, isShared(i))}; ${loads.join(' ')}`;
 }
