@@ -145,7 +145,7 @@ function hostRow(name: string, title: string, bytes: number, calls: number, samp
     contenders: ['host', 'pocl'],
     plan: { bytes, calls, warmUp: 1, rounds: 3, samples },
     metric: LONG_TIME,
-    targets: [{ bound: 'at most', limit: 2, rival: 'pocl' }],
+    targets: [{ bound: 'at most', limit: 1.25, rival: 'pocl' }],
   };
 }
 
