@@ -185,10 +185,10 @@ void AtomicStore(T* address, T value) {
   __atomic_store(address, &value, __ATOMIC_RELEASE);
 }
 
-#define __GPU_OFFLOAD_ATOM(operation, changed)                                                     \
-  template <class T>                                                                               \
-  T atom_##operation(T* address, T value) {                                                        \
-    return Polled(address, Update(address, [=]([[maybe_unused]] T old) -> T { return changed; })); \
+#define __GPU_OFFLOAD_ATOM(operation, changed)                                                            \
+  template <class T>                                                                                      \
+  T atom_##operation(T* address, T value) {                                                               \
+    return Polled(address, Update(address, [=]([[maybe_unused]] T old) -> T { return changed; }), value); \
   }
 
 __GPU_OFFLOAD_ATOM(add, kIsInteger<T> ? As<T>(WordOf(old) + WordOf(value)) : T(old + value))

@@ -52,13 +52,13 @@ struct Same {
 // Overloads, not templates, so that a type that CUDA refuses is refused here too.
 #define __GPU_OFFLOAD_ATOMIC(name, T, result)                          \
   __GPU_OFFLOAD_ACCESSOR inline T name(T* address, T value) {          \
-    return __gpu_offload::Polled(address, result);                     \
+    return __gpu_offload::Polled(address, result, value);              \
   }                                                                    \
   __GPU_OFFLOAD_ACCESSOR inline T name##_block(T* address, T value) {  \
-    return __gpu_offload::Polled(address, result);                     \
+    return __gpu_offload::Polled(address, result, value);              \
   }                                                                    \
   __GPU_OFFLOAD_ACCESSOR inline T name##_system(T* address, T value) { \
-    return __gpu_offload::Polled(address, result);                     \
+    return __gpu_offload::Polled(address, result, value);              \
   }
 #define __GPU_OFFLOAD_FETCH(name, T, builtin) \
   __GPU_OFFLOAD_ATOMIC(name, T, builtin(address, value, __gpu_offload::kAtomicOrder))

@@ -60,12 +60,15 @@ static thread_local Watch watches[kMostThreads];
   }
 }
 
-// Wraps any read that a thread might repeat until another thread has changed the value.
+// Wraps any read that a thread might repeat until another thread has changed the value. An atomic whose
+// `operand` keeps changing, as in a search for a maximum, is at work.
 template <class T>
-T Polled(const volatile void* address, T value) {
-  unsigned long long word = 0;
-  __builtin_memcpy(&word, &value, sizeof value < sizeof word ? sizeof value : sizeof word);
-  Poll(address, word, kAtomicPatience);
+T Polled(const volatile void* address, T value, T operand = T()) {
+  constexpr unsigned long kBytes = sizeof value < 8 ? sizeof value : 8;
+  unsigned long long seen = 0, given = 0;
+  __builtin_memcpy(&seen, &value, kBytes);
+  __builtin_memcpy(&given, &operand, kBytes);
+  Poll(address, seen + 0x9e3779b97f4a7c15 * given, kAtomicPatience);
   return value;
 }
 
