@@ -1,5 +1,5 @@
 import type { Backend, BackendOptions, Platform } from '../base/backend.js';
-import { checkInteger, checkOptions, wrongType } from '../base/check.js';
+import { checkFlag, checkInteger, checkOptions, wrongType } from '../base/check.js';
 import type { BackendName, DeviceInfo } from '../base/description.js';
 import { hasCode, OffloadError } from '../base/errors.js';
 import { defaultCacheDir } from '../compile/cache/disk-cache.js';
@@ -49,10 +49,9 @@ function choose(selector: unknown, variable: string | undefined, isChecked: bool
 }
 
 function wantsChecks(option: unknown, variable = ''): boolean {
-  if (option !== undefined && typeof option !== 'boolean') throw wrongType('check', 'a boolean', option);
-  if (option === undefined && !/^[01]?$/.test(variable.trim()))
-    throw wrongType('GPU_OFFLOAD_CHECK', '0 or 1', variable);
-  return option ?? variable.trim() === '1';
+  if (option !== undefined) return checkFlag('check', option);
+  if (!/^[01]?$/.test(variable.trim())) throw wrongType('GPU_OFFLOAD_CHECK', '0 or 1', variable);
+  return variable.trim() === '1';
 }
 
 const uncheckable = new Set<BackendName>();
