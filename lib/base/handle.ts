@@ -9,14 +9,17 @@ const REMEDIES: Readonly<Record<string, string>> = {
   Device: 'Call openDevice() there, and share() its buffers',
 };
 
+let handlesMade = 0;
+
 /**
  * Gives the value of a handle's one enumerable property. No two are equal, so no two handles are, however deep the
- * comparison. `postMessage` and `structuredClone` refuse a symbol, and quote its description. So do test runners' diffs.
+ * comparison. `postMessage` and `structuredClone` refuse a symbol, and quote its description. A class shares one, since
+ * V8 makes symbols in its old generation.
  */
-export function identities(className: string): () => symbol {
+export function identities(className: string): () => object {
   const remedy = REMEDIES[className] ?? 'Make another there';
-  const description = `This ${className} cannot go to another thread, and equals only itself. ${remedy}`;
-  return () => Symbol(description);
+  const rule = Symbol(`This ${className} cannot go to another thread, and equals only itself. ${remedy}`);
+  return () => ({ number: ++handlesMade, rule });
 }
 
 /**
