@@ -1,9 +1,9 @@
 // A region's arguments, from the debug information of the copy that its compiler makes for the host.
 
-import { Attribute, Tag } from '../compile/dwarf/codes.js';
+import { Attribute, Encoding, Tag } from '../compile/dwarf/codes.js';
 import { Cursor } from '../compile/dwarf/cursor.js';
 import type { Entry } from '../compile/dwarf/dwarf.js';
-import { TypeReader, unwrap } from '../compile/dwarf/types.js';
+import { type EnumSign, TypeReader, unwrap } from '../compile/dwarf/types.js';
 import type { TableUses } from './gcc-code.js';
 import { type AddressType, isFloat, type ScalarType, type Slot, WORD_SIZE } from './slots.js';
 
@@ -21,17 +21,29 @@ function referentOf(type: Entry | undefined): Entry | undefined {
   return isReference(inner) ? inner?.type : type;
 }
 
+/** A host's compiler records the underlying type. It gives `unsigned` to an enum that names none, which is an `i32` here. */
+function signOf(type: Entry): EnumSign | undefined {
+  const encoding = unwrap(type.type).inner?.number(Attribute.encoding);
+  if (encoding === undefined) return undefined;
+  const fitsInt = (each: Entry) => (each.number(Attribute.constValue) ?? 0) < 2 ** 31;
+  const isStated = encoding === Encoding.signed || encoding === Encoding.signedChar;
+  const isInt = type.number(Attribute.byteSize) === 4 && type.childrenOf(Tag.enumerator).every(fitsInt);
+  return { isSigned: isStated || isInt, isBitFieldSigned: isStated };
+}
+
 function scalarOf(type: Entry | undefined): ScalarType | undefined {
   const { inner } = unwrap(type);
   const layout =
-    inner?.tag === Tag.base || inner?.tag === Tag.enumeration ? new TypeReader().layoutOf(type) : undefined;
+    inner?.tag === Tag.base || inner?.tag === Tag.enumeration
+      ? new TypeReader(signOf).layoutOf(type)
+      : undefined;
   return layout?.kind === 'scalar' ? layout.type : undefined;
 }
 
 /** An array of any shape is passed as its elements. */
 function pointerTo(target: Entry | undefined): AddressType {
   const { inner, isConst } = unwrap(target, true);
-  const { type } = new TypeReader().pointerTo(inner);
+  const { type } = new TypeReader(signOf).pointerTo(inner);
   return (isConst ? `const ${type}` : type) as AddressType;
 }
 

@@ -9,7 +9,7 @@ import { HostCompiler } from '../../lib/backends/host/compiler.js';
 import { typeNamesIn } from '../../lib/compile/signature/type-names.js';
 import { COMPILERS } from '../host/helpers.js';
 import { hasCudaHeaders, hasNvcc, hasNvrtc } from '../support/nvrtc.js';
-import { ALL, INSTANCES, KINDS } from '../support/structs.js';
+import { ALL, ENUMS, HOST_SIGNS, INSTANCES, KINDS, NVIDIA_SIGNS } from '../support/structs.js';
 import { device, folderWith, request } from './helpers.js';
 
 async function withNvrtc(source, options = {}, architecture = 90) {
@@ -34,7 +34,23 @@ describe.each([
   { label: 'NVRTC for sm_90', compile: withNvrtc, isMissing: !hasCudaHeaders },
   { label: 'NVRTC for sm_100', compile: (...args) => withNvrtc(...args, 100), isMissing: !hasCudaHeaders },
   { label: 'clang', compile: withClang, isMissing: !COMPILERS[1].cxx },
-])('$label', ({ compile, isMissing }) => {
+])('$label', ({ label, compile, isMissing }) => {
+  it.skipIf(isMissing)('gives each enum field its sign', async () => {
+    const module = await compile(readFileSync(ENUMS, 'utf8'));
+    const Signs = new Struct(named(module, 'Signs'));
+    expect(Signs.unpack(new Uint8Array(Signs.size).fill(255))).toEqual([
+      label === 'clang' ? HOST_SIGNS : NVIDIA_SIGNS,
+    ]);
+    const innermost = (layout) =>
+      layout.kind === 'scalar' ? layout.type : innermost(layout.element ?? layout.fields[0].layout);
+    const byValue = module.kernels.filter(({ name }) => name !== 'show');
+    expect(byValue.map(({ parameters }) => innermost(parameters[0].declared.layout)).sort()).toEqual([
+      'i16',
+      'i64',
+      'i8',
+    ]);
+  });
+
   it.skipIf(isMissing)('describes every kind of field', async () => {
     const module = await compile(readFileSync(KINDS, 'utf8'), { kernels: INSTANCES });
     const All = new Struct(named(module, 'All'));

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { sectionsOfPtx } from '../../lib/compile/dwarf/sections.js';
 import { readElf } from '../../lib/compile/image/elf.js';
 import { Pace } from '../../lib/compile/pace.js';
-import { StructQuestions } from '../../lib/compile/signature/structs.js';
+import { findLayouts } from '../../lib/compile/signature/structs.js';
 import { typeNamesIn } from '../../lib/compile/signature/type-names.js';
 import { readEvidence } from '../../lib/omp/evidence.js';
 import { readTableUses } from '../../lib/omp/gcc-code.js';
@@ -43,8 +43,10 @@ test("damage to PTX's debug information leaves structs whose fields lie within t
   const words = ['0', '255', '4294967295', ',', '\n.b8 ', '\n.b64 ', 'entry1', 'entry2', '-', '+', '}'];
   let whole = 0;
   await fuzz(400, mutatedText([sample], words), async (text) => {
-    const { structs } = await new StructQuestions([], []).read(
-      () => sectionsOfPtx(Buffer.from(text), new Pace()),
+    const { structs } = await findLayouts(
+      async () => () => sectionsOfPtx(Buffer.from(text), new Pace()),
+      [],
+      [],
       [],
     );
     whole += structs.length;

@@ -34,3 +34,27 @@ export const ALL = {
   none: null,
   count: 2n ** 60n,
 };
+
+export const ENUMS = new URL('../fixtures/structs/enums.cu', import.meta.url);
+
+/** A `Signs` of test/fixtures/structs/enums.cu that has every bit set, as g++ and clang++ read it. */
+export const HOST_SIGNS = {
+  hidden: -1,
+  narrow: -1,
+  byte: -1,
+  word: 2 ** 32 - 1,
+  wide: 2n ** 64n - 1n,
+  first: -1,
+  second: 65535,
+  unnamed: -1,
+  box: { inner: [[-1]] },
+  other: { inner: [[65535]] },
+  scoped: -1,
+  fixed: -1,
+  plain: 3,
+  negative: -1,
+  part: -1,
+};
+
+/** NVIDIA's compilers give a bit-field a sign only if an enumerator is negative. */
+export const NVIDIA_SIGNS = { ...HOST_SIGNS, scoped: 7, fixed: 7, part: 31 };

@@ -3,7 +3,8 @@ import type { KernelLayout } from '../../base/signature.js';
 import { sectionsOfPtx } from '../../compile/dwarf/sections.js';
 import { Pace } from '../../compile/pace.js';
 import { declarationsIn, sourceName } from '../../compile/signature/probe.js';
-import { type Layouts, needsLayouts, StructQuestions } from '../../compile/signature/structs.js';
+import type { DebugPass } from '../../compile/signature/questions.js';
+import { findLayouts, type Layouts, needsLayouts } from '../../compile/signature/structs.js';
 import { mayDefineStructs, typeNamesIn } from '../../compile/signature/type-names.js';
 import { compileProgram, type ProgramCompiler, probeOptions } from './nvrtc-program.js';
 
@@ -28,23 +29,23 @@ export async function withStructs(
   kernels: KernelLayout[],
   hasVariables: boolean,
 ): Promise<Layouts | undefined> {
-  const without = { kernels, structs: [] };
-  if (!needsLayouts(kernels, hasVariables, () => mayDefineStructs(texts))) return without;
+  if (!needsLayouts(kernels, hasVariables, () => mayDefineStructs(texts))) return { kernels, structs: [] };
   const declarations = declarationsIn(texts);
   const names = kernels.map((kernel) => sourceName(kernel, declarations));
   const addresses = names
     .filter((name) => names.indexOf(name) === names.lastIndexOf(name))
     .map((name) => `&${name}`);
-  const questions = new StructQuestions(addresses, typeNamesIn(texts));
-  for (;;) {
-    const source = program.source + questions.source;
+  let isFinal = true;
+  const pass: DebugPass = async (appendix) => {
     const { status, log, ptx } = await compileProgram(compiler, {
       ...program,
-      source,
+      source: program.source + appendix,
       options: debugOptions(program.options),
     });
-    if (status === 0) return questions.read(() => sectionsOfPtx(ptx, new Pace()), kernels);
-    if (status !== NVRTC_ERROR_COMPILATION) return undefined;
-    if (!questions.dropFailed(log)) return without;
-  }
+    if (status === 0) return () => sectionsOfPtx(ptx, new Pace());
+    isFinal &&= status === NVRTC_ERROR_COMPILATION;
+    return isFinal ? log : '';
+  };
+  const layouts = await findLayouts(pass, kernels, addresses, typeNamesIn(texts));
+  return isFinal ? layouts : undefined;
 }

@@ -11,7 +11,8 @@ import { ImageFault } from '../../compile/image/contents.js';
 import { readElf } from '../../compile/image/elf.js';
 import { withKnownSignature } from '../../compile/signature/known-kernel.js';
 import { declarationsIn } from '../../compile/signature/probe.js';
-import { needsLayouts, StructQuestions } from '../../compile/signature/structs.js';
+import type { DebugPass } from '../../compile/signature/questions.js';
+import { findLayouts, needsLayouts } from '../../compile/signature/structs.js';
 import { mayDefineStructs, typeNamesIn } from '../../compile/signature/type-names.js';
 import { type SourceTree, withRealNames } from '../../compile/source/includes.js';
 import { withoutIncludeTrace } from '../../compile/source/source-files.js';
@@ -228,17 +229,19 @@ class Build {
     const layouts = kernels.map(({ layout }) => layout);
     if (known || !needsLayouts(layouts, globals.length > 0, () => mayDefineStructs(texts)))
       return { kernels, structs: [] };
-    const questions = new StructQuestions(entries.addresses, typeNamesIn(texts));
     const object = join(this.#folder, 'structs.o');
     const options = [...LISTING_OPTIONS, ...structOptions(toolchain), '-c', '-o', object];
-    for (;;) {
-      const appendix = listingSource(instances) + questions.source;
-      const { status, output } = await this.#compileUnit('structs.cpp', appendix, options);
-      if (status === 0) break;
-      if (!questions.dropFailed(output)) return { kernels, structs: [] };
-    }
-    const bytes = await readFile(object);
-    const found = await questions.read(() => sectionsOfElf(readElf(bytes)), layouts);
+    const pass: DebugPass = async (appendix) => {
+      const { status, output } = await this.#compileUnit(
+        'structs.cpp',
+        listingSource(instances) + appendix,
+        options,
+      );
+      if (status !== 0) return output;
+      const bytes = await readFile(object);
+      return () => sectionsOfElf(readElf(bytes));
+    };
+    const found = await findLayouts(pass, layouts, entries.addresses, typeNamesIn(texts));
     const laidOut = kernels.map((kernel, index) => ({
       ...kernel,
       layout: found.kernels[index] ?? kernel.layout,

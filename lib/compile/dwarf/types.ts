@@ -37,6 +37,14 @@ const LOWERED_PADDING = /^__(?:nv_no_debug_)?dummy/;
 /** Made up for a type that has none. */
 const LOWERED_NAME = /^(?:__[CE]\d+$|_Z)/;
 
+export interface EnumSign {
+  readonly isSigned: boolean;
+  readonly isBitFieldSigned: boolean;
+}
+
+/** `field` is a C++ expression of the enum's type, if one is known. Undefined if the sign is not. */
+export type SignFinder = (type: Entry, field: string | undefined) => EnumSign | undefined;
+
 interface Unwrapped {
   /** Undefined for `void`. */
   readonly inner: Entry | undefined;
@@ -74,14 +82,6 @@ function baseLayout(type: Entry): ScalarLayout | undefined {
   const [encoding, size] = [type.number(Attribute.encoding), sizeOf(type)];
   if (encoding === Encoding.boolean) return scalarOf('bool', size);
   return scalarOf(type.name === '__bf16' ? 'bf16' : `${PREFIXES.get(encoding)}${8 * size}`, size);
-}
-
-/** Its enumerators decide its sign. Where they leave that open, it is `int`'s, or unsigned if it is narrower. */
-function enumLayout(type: Entry, bits = 8 * sizeOf(type)): ScalarLayout | undefined {
-  const values = type.childrenOf(Tag.enumerator).map((each) => each.number(Attribute.constValue) ?? 0);
-  const isSigned =
-    values.some((value) => value < 0) || (bits >= 32 && values.every((value) => value < 2 ** (bits - 1)));
-  return scalarOf(`${isSigned ? 'i' : 'u'}${8 * sizeOf(type)}`, sizeOf(type));
 }
 
 /** Undefined if it is not a constant, as a virtual base's is not. */
@@ -129,19 +129,22 @@ function nameOf({ inner, aliases }: Unwrapped): string {
 }
 
 export class TypeReader {
+  readonly #signOf: SignFinder;
   /** The alignments that the compiler was asked for. */
   readonly #alignments: ReadonlyMap<Entry | undefined, number>;
   /** A type may hold another many times over, so a short source could otherwise ask for endless fields. */
   #partsLeft = 0;
   #depth = 0;
 
-  constructor(alignments: ReadonlyMap<Entry | undefined, number> = new Map()) {
+  constructor(signOf: SignFinder, alignments: ReadonlyMap<Entry | undefined, number> = new Map()) {
+    this.#signOf = signOf;
     this.#alignments = alignments;
   }
 
-  layoutOf(type: Entry | undefined): ValueLayout {
+  /** `spelling` is the type's name at global scope. */
+  layoutOf(type: Entry | undefined, spelling?: string): ValueLayout {
     this.#partsLeft = INPUT_LIMITS.structFields;
-    const layout = this.#layout(type);
+    const layout = this.#layout(type, spelling && `(*(${spelling}*)0)`);
     if (this.#partsLeft >= 0) return layout;
     const limits = `${INPUT_LIMITS.structFields} fields or ${INPUT_LIMITS.nesting} levels`;
     return bytesOf(layout.size, `it has more than ${limits}, which is the limit`);
@@ -179,7 +182,8 @@ export class TypeReader {
     return this.#alignments.get(type) ?? (natural || 1);
   }
 
-  #layout(type: Entry | undefined): ValueLayout {
+  /** `at` is an expression for the value, here and below. */
+  #layout(type: Entry | undefined, at: string | undefined): ValueLayout {
     const unwrapped = unwrap(type);
     const [inner, name] = [unwrapped.inner, nameOf(unwrapped)];
     if (this.#depth >= INPUT_LIMITS.nesting) this.#partsLeft = 0;
@@ -188,31 +192,44 @@ export class TypeReader {
     const handle = unwrapped.aliases.map((alias) => HANDLE_TYPES.get(alias)).find(Boolean);
     if (handle) return { kind: 'pointer', type: handle, size: POINTER_SIZE, pointeeAlignment: 1 };
     this.#depth++;
-    const layout = this.#layoutByTag(inner, name);
+    const layout = this.#layoutByTag(inner, name, at);
     this.#depth--;
     return layout ?? bytesOf(sizeOf(inner), `no JavaScript value stands for ${name}`);
   }
 
-  #layoutByTag(type: Entry, name: string): ValueLayout | undefined {
+  #layoutByTag(type: Entry, name: string, at: string | undefined): ValueLayout | undefined {
     if (type.tag === Tag.base) return baseLayout(type);
-    if (type.tag === Tag.enumeration) return enumLayout(type);
-    if (type.tag === Tag.array) return this.#array(type);
+    if (type.tag === Tag.enumeration)
+      return (
+        this.#enum(type, at, 'isSigned') ??
+        bytesOf(sizeOf(type), `the compiler does not tell which integer ${name} is`)
+      );
+    if (type.tag === Tag.array) return this.#array(type, at);
     if (type.tag === Tag.union) return bytesOf(sizeOf(type), `${name} is a union`);
-    return RECORDS.has(type.tag) ? this.#struct(type, name) : undefined;
+    return RECORDS.has(type.tag) ? this.#struct(type, name, at) : undefined;
   }
 
-  #array(type: Entry): ValueLayout {
-    return type.childrenOf(Tag.subrange).reduceRight((element, range): ValueLayout => {
-      const length = range.number(Attribute.count) ?? (range.number(Attribute.upperBound) ?? -1) + 1;
-      return { kind: 'array', element, length, size: length * element.size };
-    }, this.#layout(type.type));
+  #enum(type: Entry, at: string | undefined, use: keyof EnumSign): ScalarLayout | undefined {
+    const sign = this.#signOf(type, at);
+    return sign && scalarOf(`${sign[use] ? 'i' : 'u'}${8 * sizeOf(type)}`, sizeOf(type));
   }
 
-  #struct(type: Entry, name: string): ValueLayout {
+  #array(type: Entry, at: string | undefined): ValueLayout {
+    const ranges = type.childrenOf(Tag.subrange);
+    return ranges.reduceRight(
+      (element, range): ValueLayout => {
+        const length = range.number(Attribute.count) ?? (range.number(Attribute.upperBound) ?? -1) + 1;
+        return { kind: 'array', element, length, size: length * element.size };
+      },
+      this.#layout(type.type, at && at + '[0]'.repeat(ranges.length)),
+    );
+  }
+
+  #struct(type: Entry, name: string, at: string | undefined): ValueLayout {
     const size = sizeOf(type);
     const half = scalarOf(scalarType(name), size);
     if (half) return half;
-    const fields = size === 0 ? 'is not defined' : this.#fieldsOf(type);
+    const fields = size === 0 ? 'is not defined' : this.#fieldsOf(type, at);
     if (typeof fields === 'string') return bytesOf(size, `${name} ${fields}`);
     const fault = findFault(fields, size);
     if (fault) return bytesOf(size, `${name} ${fault}`);
@@ -225,7 +242,7 @@ export class TypeReader {
   }
 
   /** Or why it has none to give. */
-  #fieldsOf(type: Entry): FieldLayout[] | string {
+  #fieldsOf(type: Entry, at: string | undefined): FieldLayout[] | string {
     const fields: FieldLayout[] = [];
     for (const member of type.children) {
       if (member.tag !== Tag.member && member.tag !== Tag.inheritance) continue;
@@ -238,15 +255,17 @@ export class TypeReader {
       const width = member.number(Attribute.bitSize);
       if (name === '' || LOWERED_BASE.test(name)) {
         if (inner?.tag === Tag.union) return 'has an anonymous union';
-        const inherited = inner && RECORDS.has(inner.tag) ? this.#inheritedFrom(inner) : [];
+        const inherited = inner && RECORDS.has(inner.tag) ? this.#inheritedFrom(inner, at) : [];
         if (typeof inherited === 'string') return inherited;
         for (const field of inherited) fields.push({ ...field, offset: offset + field.offset });
         continue;
       }
-      const layout = this.#layout(member.type);
+      const own = at && `${at}.${name}`;
+      const layout = this.#layout(member.type, own);
       if (width !== undefined) {
-        const whole = inner?.tag === Tag.enumeration ? enumLayout(inner, width) : layout;
-        if (whole?.kind !== 'scalar') return `has the bit-field ${name}, which is wider than 64 bits`;
+        const whole = inner?.tag === Tag.enumeration ? this.#enum(inner, own, 'isBitFieldSigned') : layout;
+        if (whole?.kind !== 'scalar')
+          return `has the bit-field ${name}, and ${layout.kind === 'bytes' ? layout.reason : 'that is no integer'}`;
         fields.push(bitField(name, member, width, whole));
       } else if (layout.kind === 'bytes' && layout.size === 0)
         return `has the field ${name}, and ${layout.reason}`;
@@ -255,11 +274,11 @@ export class TypeReader {
     return fields;
   }
 
-  #inheritedFrom(base: Entry): FieldLayout[] | string {
+  #inheritedFrom(base: Entry, at: string | undefined): FieldLayout[] | string {
     if (this.#depth >= INPUT_LIMITS.nesting) this.#partsLeft = 0;
     if (--this.#partsLeft < 0) return [];
     this.#depth++;
-    const fields = this.#fieldsOf(base);
+    const fields = this.#fieldsOf(base, at);
     this.#depth--;
     return fields;
   }

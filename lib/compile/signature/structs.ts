@@ -1,14 +1,16 @@
-// Structs' layouts, from the debug information of one more pass over the source.
+// Structs' layouts, from the debug information of one more pass over the source. Enums among them take another.
 
 import type { KernelLayout, ParameterLayout } from '../../base/signature.js';
 import type { StructDefinition } from '../../base/value-layout.js';
 import { Tag } from '../dwarf/codes.js';
-import { type DebugSections, type Entry, readFunctions } from '../dwarf/dwarf.js';
-import { TypeReader, unwrap } from '../dwarf/types.js';
+import { type Entry, readFunctions } from '../dwarf/dwarf.js';
+import { type SignFinder, TypeReader, unwrap } from '../dwarf/types.js';
 import { ImageFault } from '../image/contents.js';
 import { Pace } from '../pace.js';
 import { describeSymbol } from './declared-type.js';
+import { EnumQuestions } from './enums.js';
 import { demangle } from './mangled.js';
+import { ask, type DebugPass } from './questions.js';
 
 /**
  * Follows the source. The symbol of each `__shown` spells a struct's full name and its alignment, which NVIDIA's
@@ -33,7 +35,6 @@ template <class... __P> __device__ void __show_all(void (*)(__P...)) {
 }
 `;
 const SHOWN = /13__gpu_offload7__shownI/;
-const CALLER = '__gpu_offload_structs';
 
 export interface Layouts {
   readonly kernels: KernelLayout[];
@@ -56,74 +57,71 @@ export function needsLayouts(
   );
 }
 
-/** What the pass asks for: the structs that some kernels take, and those that may have these names. */
-export class StructQuestions {
-  readonly #names: readonly string[];
-  /** Statements, by the file that an error in one is blamed on. */
-  readonly #asked = new Map<string, string>();
-
-  /** `addresses` are expressions, such as `&ns::step`. */
-  constructor(addresses: readonly string[], names: readonly string[]) {
-    this.#names = names;
-    const statements = [
-      ...addresses.map((address) => `__gpu_offload::__show_all(decltype(${address})());`),
-      ...names.map((name, index) => `__gpu_offload::__show< ::${name}, ${index}>::__run();`),
-    ];
-    for (const [index, statement] of statements.entries()) this.#asked.set(`<question ${index}>`, statement);
+/**
+ * Finds the structs that some kernels take, and those that may have these names. `addresses` are expressions, such as
+ * `&ns::step`. A pass that fails, or debug information that cannot be read, leaves the structs as bytes.
+ */
+export async function findLayouts(
+  pass: DebugPass,
+  kernels: KernelLayout[],
+  addresses: readonly string[],
+  names: readonly string[],
+): Promise<Layouts> {
+  const statements = [
+    ...addresses.map((address) => `__gpu_offload::__show_all(decltype(${address})());`),
+    ...names.map((name, index) => `__gpu_offload::__show< ::${name}, ${index}>::__run();`),
+  ];
+  const find = await ask(
+    pass,
+    SHOWING_SOURCE,
+    statements.map((statement) => ({ statement })),
+  );
+  if (!find) return { kernels, structs: [] };
+  try {
+    const functions = await readFunctions(await find(), new Pace());
+    const enums = new EnumQuestions();
+    const layouts = await layoutsIn(functions, kernels, names, (type, field) => {
+      enums.add(type, field);
+      return { isSigned: false, isBitFieldSigned: false };
+    });
+    if (enums.isEmpty) return layouts;
+    const signs = await enums.answers(pass);
+    return await layoutsIn(functions, kernels, names, (type) => signs.get(type));
+  } catch (error) {
+    if (error instanceof ImageFault) return { kernels, structs: [] };
+    throw error;
   }
+}
 
-  get source(): string {
-    const lines = Array.from(this.#asked, ([file, statement]) => `#line 1 "${file}"\n${statement}\n`);
-    return `${SHOWING_SOURCE}extern "C" __global__ void ${CALLER}() {\n${lines.join('')}#line 1 "<structs>"\n}\n`;
+async function layoutsIn(
+  functions: ReadonlyMap<string, Entry>,
+  kernels: readonly KernelLayout[],
+  names: readonly string[],
+  signOf: SignFinder,
+): Promise<Layouts> {
+  const pace = new Pace();
+  const shown = [...functions].flatMap(([symbol, entry]) => shownBy(symbol, entry, names) ?? []);
+  const types = new TypeReader(signOf, new Map(shown.map(({ type, alignment }) => [type, alignment])));
+  const structs = new Map<string, StructDefinition>();
+  for (const { name, alignment, type } of shown) {
+    const layout = types.layoutOf(type, name);
+    if (layout.kind === 'bytes') structs.set(name, { name, alignment, layout });
+    if (layout.kind === 'struct') structs.set(name, { name, alignment, layout: { ...layout, name } });
+    if (pace.isDue(256)) await pace.rest();
   }
+  const find = finderIn(functions);
+  return {
+    kernels: kernels.map((kernel) => withValueLayouts(kernel, find, types)),
+    structs: [...structs.values()].sort((a, b) => (a.name < b.name ? -1 : 1)),
+  };
+}
 
-  /** Leaves out what a failed compilation blames, such as a name under `#if 0`. False if it blames none. */
-  dropFailed(log: string): boolean {
-    const { size } = this.#asked;
-    for (const [file] of log.matchAll(/<question \d+>/g)) this.#asked.delete(file);
-    return this.#asked.size < size;
-  }
-
-  /** Debug information that cannot be read leaves the structs as bytes. */
-  async read(find: () => DebugSections | Promise<DebugSections>, kernels: KernelLayout[]): Promise<Layouts> {
-    try {
-      return await this.#read(await find(), kernels);
-    } catch (error) {
-      if (error instanceof ImageFault) return { kernels, structs: [] };
-      throw error;
-    }
-  }
-
-  async #read(sections: DebugSections, kernels: readonly KernelLayout[]): Promise<Layouts> {
-    const pace = new Pace();
-    const functions = await readFunctions(sections, pace);
-    const shown = [...functions].flatMap(([symbol, entry]) => this.#shownBy(symbol, entry) ?? []);
-    const types = new TypeReader(new Map(shown.map(({ type, alignment }) => [type, alignment])));
-    const structs = new Map<string, StructDefinition>();
-    for (const { name, alignment, type } of shown) {
-      const layout = types.layoutOf(type);
-      if (layout.kind === 'bytes') structs.set(name, { name, alignment, layout });
-      if (layout.kind === 'struct') structs.set(name, { name, alignment, layout: { ...layout, name } });
-      if (pace.isDue(256)) await pace.rest();
-    }
-    const find = finderIn(functions);
-    return {
-      kernels: kernels.map((kernel) => withValueLayouts(kernel, find, types)),
-      structs: [...structs.values()].sort((a, b) => (a.name < b.name ? -1 : 1)),
-    };
-  }
-
-  #shownBy(symbol: string, entry: Entry) {
-    if (!SHOWN.test(symbol)) return undefined;
-    const [spelled, alignment, index] = demangle(symbol)?.templateArguments ?? [];
-    const type = unwrap(unwrap(entry.childrenOf(Tag.parameter)[0]?.type).inner?.type).inner;
-    if (!spelled || !alignment || !type) return undefined;
-    return {
-      name: this.#names[Number(index?.text)] ?? spelled.text,
-      alignment: Number(alignment.text),
-      type,
-    };
-  }
+function shownBy(symbol: string, entry: Entry, names: readonly string[]) {
+  if (!SHOWN.test(symbol)) return undefined;
+  const [spelled, alignment, index] = demangle(symbol)?.templateArguments ?? [];
+  const type = unwrap(unwrap(entry.childrenOf(Tag.parameter)[0]?.type).inner?.type).inner;
+  if (!spelled || !alignment || !type) return undefined;
+  return { name: names[Number(index?.text)] ?? spelled.text, alignment: Number(alignment.text), type };
 }
 
 /** The symbol of a kernel that is private to its file holds a hash, which can differ between passes. */
@@ -146,8 +144,11 @@ function withValueLayouts(
   if (!kernel.parameters.some(isUnknownValue)) return kernel;
   const entries = find(kernel.symbol)?.children.flatMap(parametersIn);
   if (entries?.length !== kernel.parameters.length) return kernel;
+  const spelled = demangle(kernel.symbol)?.parameters;
   const parameters = kernel.parameters.map((parameter, index) => {
-    const layout = isUnknownValue(parameter) ? types.layoutOf(entries[index]?.type) : undefined;
+    const layout = isUnknownValue(parameter)
+      ? types.layoutOf(entries[index]?.type, spelled?.[index]?.text)
+      : undefined;
     if (!parameter.declared || layout?.size !== parameter.size) return parameter;
     return { ...parameter, declared: { ...parameter.declared, layout } };
   });
