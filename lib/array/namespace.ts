@@ -64,9 +64,8 @@ const OTHERS = {
   ...CONTRACTIONS,
   ...RANDOM,
   ...FILES,
-  broadcastArrays: (call: Call, ...args: unknown[]) =>
-    NDArray.ofEach(call.home, broadcastArrays(call, ...args)),
-  meshgrid: (call: Call, ...args: unknown[]) => NDArray.ofEach(call.home, meshgrid(call, ...args)),
+  broadcastArrays: (call: Call, ...args: unknown[]) => call.arrays(broadcastArrays(call, ...args)),
+  meshgrid: (call: Call, ...args: unknown[]) => call.arrays(meshgrid(call, ...args)),
   upload: (call: Call, data: unknown, options: unknown) => rejecting(() => upload(call, data, options)),
   attach: (call: Call, token: unknown) => rejecting(() => attach(call, token)),
   eval: (call: Call, ...arrays: unknown[]) => call.home.engine.evaluate(call.nodes(arrays)),
@@ -79,11 +78,11 @@ const OTHERS = {
 
 const CONSTANTS = { e: Math.E, inf: Infinity, nan: NaN, newaxis: null, pi: Math.PI };
 
-function wrap(home: Home, result: Result | Promise<Result>): unknown {
-  if (result instanceof Node) return NDArray.of(home, result);
-  if (Array.isArray(result)) return NDArray.ofEach(home, result);
-  if (isPromise(result)) return result.then((nodes) => wrap(home, nodes));
-  const arrays = NDArray.ofEach(home, Object.values(result));
+function wrap(call: Call, result: Result | Promise<Result>): unknown {
+  if (result instanceof Node) return call.array(result);
+  if (Array.isArray(result)) return call.arrays(result);
+  if (isPromise(result)) return result.then((nodes) => wrap(call, nodes));
+  const arrays = call.arrays(Object.values(result));
   return Object.fromEntries(Object.keys(result).map((name, index) => [name, arrays[index]]));
 }
 
@@ -107,11 +106,12 @@ function checkExtra(name: string, most: number, args: readonly unknown[]): void 
 }
 
 function asFunction(home: Home, name: string, definition: Definition) {
-  const call = new Call(home, `${name}()`);
+  const label = `${name}()`;
   const most = definition.length - 1;
   return (...args: unknown[]) => {
-    if (args.length > most) checkExtra(call.name, most, args);
-    return wrap(home, definition(call, args[0], args[1], args[2], args[3]));
+    const call = new Call(home, label);
+    if (args.length > most) checkExtra(label, most, args);
+    return wrap(call, definition(call, args[0], args[1], args[2], args[3]));
   };
 }
 
@@ -126,7 +126,7 @@ function asMethod(name: string, definition: Definition) {
   return function (this: unknown, ...args: unknown[]) {
     const call = callOn(this, label);
     if (args.length > most) checkExtra(label, most, args);
-    return wrap(call.home, definition(call, this, args[0], args[1], args[2]));
+    return wrap(call, definition(call, this, args[0], args[1], args[2]));
   };
 }
 
@@ -145,7 +145,7 @@ function addGetter(name: string, build: (call: Call, array: unknown) => Node): v
     configurable: true,
     get(this: unknown) {
       const call = callOn(this, name);
-      return NDArray.of(call.home, build(call, this));
+      return call.array(build(call, this));
     },
   });
 }
@@ -155,7 +155,7 @@ for (const [name, definition] of Object.entries(OF_ONE_ARRAY))
 addMethod('with', asMethod('with', update));
 addMethod('at', function (this: unknown, ...indexes: unknown[]) {
   const call = callOn(this, 'at()');
-  return NDArray.of(call.home, at(call, this, indexes));
+  return call.array(at(call, this, indexes));
 });
 addGetter('T', transpose);
 addGetter('mT', MANIPULATION.matrixTranspose);
@@ -184,7 +184,7 @@ function makeHome(device: Device): Home {
   for (const [name, definitions] of Object.entries(EXTENSIONS))
     np[name] = Object.freeze(functionsOf(home, definitions, `${name}.`));
   for (const [name, other] of Object.entries<(call: Call, ...args: unknown[]) => unknown>(OTHERS))
-    np[name] = named(name, other.bind(undefined, new Call(home, `${name}()`)));
+    np[name] = named(name, (...args: unknown[]) => other(new Call(home, `${name}()`), ...args));
   Object.freeze(np as Record<Defined<keyof Arrays>, unknown>);
   return home;
 }

@@ -11,12 +11,14 @@ import { accumulatorOf, inexactOf, isFloat } from '../array/functions/promotion.
 import { apply, cast } from '../array/graph/build.js';
 import { Node, STORED } from '../array/graph/node.js';
 import { formatShape, type Shape } from '../array/graph/shape.js';
+import { Verdict } from '../array/graph/verdict.js';
 import type { ReduceOp } from '../base/collective.js';
 import { copyCommand } from '../runtime/commands/command.js';
 import type { Failure } from '../runtime/failure.js';
 import type { Region } from '../runtime/memory/allocation.js';
+import { makeRoom } from '../runtime/queue/backpressure.js';
 import type { CommandQueue } from '../runtime/queue/command-queue.js';
-import type { Job } from '../runtime/queue/job.js';
+import { Job } from '../runtime/queue/job.js';
 import { FROM_KEY, KEY_FOR } from './ordered-keys.js';
 import type { Rank } from './rank.js';
 import { describeData, describeRequest, isSplit, type Request } from './request.js';
@@ -81,7 +83,22 @@ function reportUnlessRead({ runtime }: Rank, queue: CommandQueue, failure: Failu
   void runtime.finished().then(allowWarnings);
 }
 
-/** A node that `fill` enqueues the commands for. It gets no memory if the node is empty. */
+/** Resolves with the job's failure, if it has one. */
+function outcomeOf(rank: Rank, queue: CommandQueue, fill: (job: Job) => void): Promise<unknown> {
+  return new Promise((resolve) => {
+    const plan = (job: Job) => {
+      fill(job);
+      job.seal();
+      queue.whenCompleted(queue.enqueued, () => resolve(undefined));
+    };
+    Job.startInternal(queue, plan, (failure) => {
+      reportUnlessRead(rank, queue, failure);
+      resolve(failure);
+    });
+  });
+}
+
+/** A node that `fill` enqueues the commands for. An empty one has no memory to poison, and fails by its verdict. */
 export function filled(
   rank: Rank,
   queue: CommandQueue,
@@ -90,8 +107,8 @@ export function filled(
 ): Node {
   const node = new Node(dtype, shape, STORED);
   if (node.size === 0) {
-    // No read can tell of its failure, so that is reported as one that nothing awaited.
-    void rank.startJob(queue, (job) => fill(job, undefined));
+    makeRoom(rank.runtime.scheduler);
+    node.verdict = new Verdict(outcomeOf(rank, queue, (job) => fill(job, undefined)));
     return node;
   }
   [node.storage] = new Runner(rank.runtime).run({
@@ -129,5 +146,8 @@ export function collectiveOfNode(rank: Rank, call: Call, request: Request, x: No
       rank.enqueue(job, { what, collective, source: keepsInput ? target : source, target });
     });
   const gives = kind !== 'broadcast' || !isAside;
-  return route.leave(gives ? withRegion(rank, call.home.engine, input, exchange) : exchange(undefined));
+  const arrived = gives ? withRegion(rank, call.home.engine, input, exchange) : exchange(undefined);
+  const result = route.leave(arrived);
+  result.verdict = arrived.verdict;
+  return result;
 }

@@ -161,7 +161,7 @@ export class Group implements AsyncDisposable {
       throw wrongType(call.what('first argument'), 'a DeviceBuffer, or { dtype, shape }', data);
     if (options !== undefined) throw wrongType(call.what('options'), 'left out for an array', options);
     const contents = { dtype: call.dtype(data.dtype), shape: call.shape(data.shape) };
-    return OwnArray.of(this.#home, receiveNode(this.#rank, contents, this.#peer(call, from)));
+    return call.array(receiveNode(this.#rank, contents, this.#peer(call, from)));
   }
 
   /** Resolves when every rank has called it, and ended the work that its stream had by then. */
@@ -241,9 +241,6 @@ export class Group implements AsyncDisposable {
     const node = this.#nodeOf(call, data);
     if (keys.length === 0 && options !== undefined)
       throw wrongType(call.what('options'), 'left out for an array', options);
-    return OwnArray.of(
-      this.#home,
-      collectiveOfNode(this.#rank, call, requestOf(call, call.options(options, keys)), node),
-    );
+    return call.array(collectiveOfNode(this.#rank, call, requestOf(call, call.options(options, keys)), node));
   }
 }

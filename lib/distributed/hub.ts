@@ -4,6 +4,9 @@
 import { clearTimeout, setTimeout } from 'node:timers';
 import { describe, isIntegerIn, listNames } from '../base/check.js';
 import type { Hello, Link, Message, Ready } from './link.js';
+import { WaitGraph } from './standstill.js';
+
+const MOST_WAITS_NAMED = 4;
 
 interface Operation {
   readonly what: string;
@@ -24,6 +27,7 @@ export class Hub {
   readonly #gpus = new Map<string, number>();
   readonly #left = new Set<number>();
   readonly #operations = new Map<string, Operation>();
+  readonly #waits = new WaitGraph();
   #endMeeting: (() => void) | undefined;
   #lastRefusal = '';
   /** Why the ranks cannot form a group. It waits until all are here to be told. */
@@ -91,6 +95,7 @@ export class Hub {
     else if (message.type === 'done') this.#arrive(rank, message.key);
     else if (message.type === 'data') this.#links.get(message.rank)?.send({ ...message, rank });
     else if (message.type === 'late') this.#giveUp(rank, message.key);
+    else if (message.type === 'behind') this.#noteWait(rank, message.key, message.earlier);
     else if (message.type === 'leave') this.#leave(rank);
     else if (message.type === 'failed') this.#fail(message.reason);
     else this.#fail(`rank ${rank} has ended, or its connection was lost`);
@@ -120,8 +125,19 @@ export class Hub {
     for (const each of operation.ranks)
       this.#links.get(each)?.send({ type: operation.isRunning ? 'commit' : 'go', key });
     if (operation.isRunning) this.#operations.delete(key);
+    this.#waits.delete(key);
     operation.isRunning = true;
     operation.arrived.clear();
+  }
+
+  #noteWait(rank: number, key: string, earlier: string): void {
+    const circle = this.#waits.add(rank, key, earlier);
+    if (!circle) return;
+    const more = circle.length - MOST_WAITS_NAMED;
+    this.#fail(
+      `the ranks wait for one another for ever: ${circle.slice(0, MOST_WAITS_NAMED).join('; ')}` +
+        `${more > 0 ? `; and ${more} more` : ''}. To swap the same elements, call send before receive`,
+    );
   }
 
   #giveUp(rank: number, key: string): void {

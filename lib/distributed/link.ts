@@ -29,6 +29,8 @@ export type Message =
   | Ready
   | { readonly type: 'seated' | 'leave' }
   | { readonly type: 'go' | 'done' | 'commit' | 'late'; readonly key: string }
+  /** At this rank, one operation cannot be ready until another has ended. */
+  | { readonly type: 'behind'; readonly key: string; readonly earlier: string }
   /** The rank is the receiver on the way to the hub, and the sender on the way from it. */
   | { readonly type: 'data'; readonly rank: number; readonly bytes: Uint8Array }
   | { readonly type: 'failed'; readonly reason: string }

@@ -84,6 +84,10 @@ export class Member {
     );
   }
 
+  tellOfWait(key: string, earlier: string): void {
+    if (!this.failure) this.#link.send({ type: 'behind', key, earlier });
+  }
+
   /** Fails the whole group, because this rank cannot do its part of an operation. */
   withdraw(key: string, cause: unknown): void {
     const said = isError(cause) ? cause.message : String(cause);

@@ -15,6 +15,7 @@ import type { Hello, Ready } from './link.js';
 import { interfaceOf, meetAt, meetInThread } from './meeting.js';
 import { Member } from './member.js';
 import { Relay } from './relay.js';
+import { Waits } from './standstill.js';
 
 const JOINING = 'the meeting';
 
@@ -38,6 +39,7 @@ export class Rank implements Releasable {
   /** The commands that have not ended, and what fails the jobs of those that have not been committed. */
   readonly #pending = new Set<Promise<void>>();
   readonly #undecided = new Set<(failure: Failure) => void>();
+  readonly #waits = new Waits((key, earlier) => this.#member.tellOfWait(key, earlier));
   #closed: Promise<void> | undefined;
 
   /** Closing the device gives up. */
@@ -132,7 +134,8 @@ export class Rank implements Releasable {
 
   /** The command takes the next place in the order that all ranks share. If the job fails, so does the group. */
   enqueue(job: Job, { what, collective, source, target }: Part): void {
-    const ready = { ...this.#nextPlace(collective), what };
+    const { route, ...place } = this.#nextPlace(collective);
+    const ready = { ...place, what };
     const observations = Failure.observations;
     const ends = { source: source ?? target, target: target ?? source } as Ends;
     const hasData = collective !== undefined && collective.count > 0;
@@ -160,12 +163,14 @@ export class Rank implements Releasable {
       libraryCommand(this.runtime, task, hasData ? accesses.filter((each) => each !== undefined) : []),
       job,
     );
+    this.#waits.add(task, { key: ready.key, route, position: { queue, sequence: queue.enqueued } });
     const ended: Promise<void> = new Promise((resolve) =>
       queue.whenSubmitted(queue.enqueued, () => resolve()),
     );
     this.#pending.add(ended);
     void ended.then(() => {
       this.#pending.delete(ended);
+      this.#waits.delete(task);
       this.#undecided.delete(fail);
     });
   }
@@ -192,7 +197,7 @@ export class Rank implements Releasable {
     await this.#communicator.connect(id);
   }
 
-  #nextPlace(collective: Collective | undefined): Pick<Ready, 'key' | 'pair'> {
+  #nextPlace(collective: Collective | undefined): Pick<Ready, 'key' | 'pair'> & { route: string } {
     const { rank } = this.seat;
     const { kind, peer = 0 } = collective ?? {};
     const pair =
@@ -200,6 +205,6 @@ export class Rank implements Releasable {
     const route = pair ? ` from rank ${pair[0]} to rank ${pair[1]}` : '';
     const count = (this.#counts.get(route) ?? 0) + 1;
     this.#counts.set(route, count);
-    return { key: `${pair ? 'message' : 'collective'} ${count}${route}`, pair };
+    return { key: `${pair ? 'message' : 'collective'} ${count}${route}`, pair, route };
   }
 }

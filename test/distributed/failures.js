@@ -52,6 +52,29 @@ export const FAILURES = {
     /disagree on message 1 from rank 0.*f32\[5\]/,
   ),
 
+  async 'every rank receives and then sends the same elements'({ gpu, np, rank, size, join }) {
+    const [from, to] = [(rank + size - 1) % size, (rank + 1) % size];
+    const buffer = gpu.alloc('f32', 4);
+    const expected = failed(/wait for one another for ever: at rank \d, message 1 .* follows message 1/);
+    for (const calls of [
+      (group) => [group.receive(buffer, from), group.send(buffer, to)],
+      (group) => [group.send(group.receive({ dtype: 'f32', shape: [4] }, from).add(1), to)],
+    ]) {
+      const group = await join();
+      for (const call of calls(group)) await assert.rejects(call, expected);
+      await group.close();
+      buffer.fill(0);
+    }
+    // One rank that starts the chain, however late, makes it no circle.
+    const group = await join();
+    if (rank === 0) await new Promise((resolve) => setTimeout(resolve, 150));
+    const started = rank === 0 && group.send(np.asarray(1), to);
+    const count = group.receive({ dtype: 'f64', shape: [] }, from);
+    await (started || group.send(count.add(1), to));
+    assert.equal(await count.item(), rank || size);
+    await group.close();
+  },
+
   async 'a rank has a poisoned input'({ gpu, np, rank, join }) {
     const group = await join();
     const x = np.asarray([1, 2]).take(np.asarray(Int32Array.of(0, rank === 1 ? 9 : 1)));

@@ -1,10 +1,13 @@
 // A group's arguments, and how it fits with the rest of a device.
 
+import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
 import { inspect } from 'node:util';
 import { arrays } from 'gpu-offload/array';
 import { joinGroup } from 'gpu-offload/distributed';
 import { expect, it, onTestFinished } from 'vitest';
+import { folderWith } from '../compile/helpers.js';
 import { mockMachine } from '../support/mock.js';
 import { joinAll, PROGRAMS, runInThread } from '../support/ranks.js';
 
@@ -156,6 +159,39 @@ it('reports the failure of a collective whose result is empty', async () => {
   await both(async (group, gpu, np) => {
     const gathered = group.allGather(np.zeros([group.rank]));
     await expect(group.rank === 0 ? gpu.synchronize() : gathered.read()).rejects.toThrow(/disagree/);
+  });
+});
+
+it('fails what reads an empty result that failed, or anything made from it', async () => {
+  const { both } = await setUp();
+  const folder = folderWith();
+  await both(async (group, _gpu, np) => {
+    const fine = group.allReduce(np.zeros([0, 2]), { op: 'mean' });
+    expect([await fine.toArray(), await fine.sum().item()]).toEqual([[], 0]);
+    const result = group.allReduce(np.zeros([0, 1 + group.rank], { dtype: 'i16' }));
+    const [flat, ones] = [result.reshape([0]), np.ones([2], { dtype: 'i16' })];
+    const reads = [
+      result.read(),
+      result.add(1).toArray(),
+      result.sum().add(1n).item(),
+      np.concat([ones, flat]).read(),
+      np.einsum('i,i', flat, flat).item(),
+      np.broadcastArrays(flat, flat)[1].read(),
+      result.sum().toBuffer().read(),
+      np.matmul(result.sum().reshape([1, 1]), np.ones([1, 1], { dtype: 'i16' })).read(),
+      np
+        .matmul(flat.reshape([40, 0]), flat.reshape([0, 40]))
+        .matmul(np.ones([40, 40], { dtype: 'i16' }))
+        .read(),
+      np.save(pathToFileURL(join(folder, `sum${group.rank}.npy`)), result.sum()),
+      result.share(),
+      np.save(pathToFileURL(join(folder, `${group.rank}.npy`)), result),
+      group.receive({ dtype: 'f32', shape: [0] }, 1 - group.rank).read(),
+    ];
+    expect(await Promise.all(reads.map((read) => read.catch(({ code }) => code)))).toEqual(
+      reads.map(() => 'GROUP_FAILED'),
+    );
+    expect(await np.add(ones, 1).toArray()).toEqual([2, 2]);
   });
 });
 

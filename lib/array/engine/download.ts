@@ -17,7 +17,7 @@ import { type Elements, elementsOf } from './views.js';
 /** `elements` is undefined if there are none. It rejects if their verdict is bad. */
 export function download(
   runtime: Runtime,
-  { dtype, size }: Pick<Node, 'dtype' | 'size'>,
+  { dtype, size, verdict: own }: Pick<Node, 'dtype' | 'size'> & Partial<Pick<Node, 'verdict'>>,
   elements: Elements | undefined,
   chosen?: CommandQueue,
   signal?: AbortSignal,
@@ -28,7 +28,7 @@ export function download(
   const queue =
     chosen ?? (elements && queueBehind([elements.base.storage as Storage])) ?? runtime.borrowQueue(false);
   // The job's closures must not name `elements`, or a pending read would keep its node from being collected.
-  const [region, verdict] = [elements?.region, elements?.verdict];
+  const [region, verdict] = [elements?.region, elements ? elements.verdict : own];
   return Job.start(queue, signal, (job) => {
     job.result = array;
     populateNewArray(job, range);

@@ -181,7 +181,8 @@ export class Engine {
   /** Evaluates it, and settles as a read would. */
   async evaluated(node: Node, signal: AbortSignal | undefined): Promise<void> {
     this.evaluate([node]);
-    if (node.size > 0)
+    if (node.size === 0) await download(this.#runtime, node, undefined, undefined, signal);
+    else
       await this.#withElements(targetOf(node), (elements) =>
         downloadBytes(this.#runtime, elements, 1, signal),
       );

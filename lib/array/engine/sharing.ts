@@ -1,5 +1,6 @@
 // Nodes in memory that other threads and processes can hold.
 
+import { Failure } from '../../runtime/failure.js';
 import type { Region } from '../../runtime/memory/allocation.js';
 import { allocateWaiting } from '../../runtime/memory/new-buffer.js';
 import type { Runtime } from '../../runtime/runtime.js';
@@ -33,7 +34,7 @@ export const apartFromShared = (node: Node): Node =>
 /** `elements` is undefined if there are none. */
 export async function shareableCopy(
   runtime: Runtime,
-  { dtype, shape, byteLength }: Node,
+  { dtype, shape, byteLength, verdict }: Node,
   elements: Elements | undefined,
 ): Promise<Node> {
   const copy = await allocateWaiting(runtime, runtime.borrowQueue(), undefined, {
@@ -44,11 +45,13 @@ export async function shareableCopy(
     wrap: (region) => storedIn(region, dtype, shape),
   });
   try {
-    await elements?.verdict?.passing();
+    await (elements ? elements.verdict : verdict)?.passing();
     return copy;
   } catch (error) {
     copy.dropStorage();
-    throw error;
+    const failure = Failure.of(error);
+    failure.observe();
+    throw failure.error;
   }
 }
 

@@ -1,7 +1,8 @@
 import { checkOptions, isIntegerIn, notIntegerIn, outOfRange, wrongType } from '../../base/check.js';
 import { type ArrayDType, isComplex } from '../elements/dtypes.js';
-import type { Node } from '../graph/node.js';
+import { Node } from '../graph/node.js';
 import { broadcastShapes, broadcastsTo, formatShape, MOST_ELEMENTS, type Shape } from '../graph/shape.js';
+import { Verdict } from '../graph/verdict.js';
 import { type Home, NDArray } from '../ndarray.js';
 import { isScalar, MOST_AXES } from '../nested.js';
 import type { Scalar } from '../types/promotion.js';
@@ -38,6 +39,8 @@ export class Call {
   readonly home: Home;
   /** Such as `sum()`. */
   readonly name: string;
+  /** Of its empty arguments. No evaluation passes that on, since none needs their elements. */
+  #verdict: Verdict | undefined = undefined;
 
   constructor(home: Home, name: string) {
     this.home = home;
@@ -51,7 +54,19 @@ export class Call {
   node(value: unknown, parameter = 'array'): Node {
     const node = NDArray.nodeOf(value, this.home);
     if (node === undefined) throw this.#refusal(value, parameter, 'an NDArray');
-    return node;
+    return this.#noted(node);
+  }
+
+  /** The call's result, as the user holds it. */
+  array(result: Node): NDArray {
+    return NDArray.of(this.home, this.#judged(result));
+  }
+
+  arrays(results: readonly Node[]): NDArray[] {
+    return NDArray.ofEach(
+      this.home,
+      results.map((result) => this.#judged(result)),
+    );
   }
 
   nodes(values: unknown): Node[] {
@@ -64,7 +79,7 @@ export class Call {
     const node = NDArray.nodeOf(value, this.home);
     if (node === undefined)
       throw this.#refusal(value, parameter, 'an NDArray, a number, a bigint or a boolean');
-    return node;
+    return this.#noted(node);
   }
 
   options<Key extends string>(options: unknown, known: readonly Key[]): { readonly [K in Key]?: unknown } {
@@ -198,6 +213,18 @@ export class Call {
   /** `takes` is a plural, such as "integers". */
   wrongDType(takes: string, dtype: string): TypeError {
     return new TypeError(`${this.name} takes ${takes}, but got ${dtype}`);
+  }
+
+  #noted(node: Node): Node {
+    if (node.size === 0) this.#verdict = Verdict.join(this.#verdict, node.verdict);
+    return node;
+  }
+
+  #judged(result: Node): Node {
+    if (this.#verdict === undefined) return result;
+    const judged = new Node(result.dtype, result.shape, { kind: 'reshape' }, [result]);
+    judged.verdict = this.#verdict;
+    return judged;
   }
 
   #refusal(value: unknown, parameter: string, expected: string): Error {

@@ -7,7 +7,6 @@ import { apply, cast, iota, view } from '../graph/build.js';
 import type { Node } from '../graph/node.js';
 import { broadcastShapes, formatShape, isSameShape, type Shape } from '../graph/shape.js';
 import type { Coordinate } from '../graph/step.js';
-import { NDArray } from '../ndarray.js';
 import { type Call, type Definitions, isOptions } from './call.js';
 import { applyWith, follow, gatherAxes } from './compose.js';
 import { addUp, arrange, type Labelled } from './contraction.js';
@@ -197,6 +196,6 @@ export const CONTRACTIONS = {
     const last = rest.at(-1);
     const hasOptions = last === undefined || isOptions(last);
     const isAllowed = allowsTf32(call, call.options(hasOptions ? rest.pop() : undefined, ['precision']));
-    return NDArray.of(call.home, einsum(call, subscripts, rest, isAllowed));
+    return call.array(einsum(call, subscripts, rest, isAllowed));
   },
 };

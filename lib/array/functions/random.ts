@@ -7,7 +7,6 @@ import { OPERATIONS } from '../elements/operations.js';
 import { apply, cast, reshape } from '../graph/build.js';
 import type { Node } from '../graph/node.js';
 import type { Shape } from '../graph/shape.js';
-import { NDArray } from '../ndarray.js';
 import type { Generator } from '../types/random.js';
 import { Call, isOptions, type Operand } from './call.js';
 import { applyWith, filled, gatherAxes, MOST_I32, shapeOf } from './compose.js';
@@ -170,8 +169,11 @@ export const RANDOM = {
     const { home } = call;
     const stream = new RandomStream(seedOf(call, seed));
     const methods = Object.entries<Method>(METHODS).map(([name, method]) => {
-      const own = new Call(home, `${name}()`);
-      return [name, (...args: unknown[]) => NDArray.of(home, method(own, stream, args))];
+      const draw = (...args: unknown[]) => {
+        const own = new Call(home, `${name}()`);
+        return own.array(method(own, stream, args));
+      };
+      return [name, draw];
     });
     return Object.freeze(Object.fromEntries(methods));
   },

@@ -5,7 +5,7 @@ export class Verdict {
   /** It never rejects. */
   readonly known: Promise<void>;
 
-  /** `outcome` resolves with the error, if there is one. */
+  /** `outcome` resolves with the error or its `Failure`, if there is one. */
   constructor(outcome: Promise<unknown>) {
     const settle = (error: unknown) => {
       this.isKnown = true;

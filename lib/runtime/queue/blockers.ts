@@ -1,4 +1,4 @@
-import type { Barrier } from '../commands/command.js';
+import type { ActionOf, Barrier } from '../commands/command.js';
 import type { Submission } from '../commands/submission.js';
 import type { Claim } from '../hazards/claim.js';
 import type { Position, QueueProgress } from '../position.js';
@@ -6,13 +6,18 @@ import { isClosedBarrier } from './backlog.js';
 import { CommandQueue } from './command-queue.js';
 
 /** Stands for the barrier of a call that has claimed an array but is still waiting for memory. */
-const UNQUEUED: Barrier = { isLifted: false };
+const UNQUEUED: ActionOf<'barrier'> = { kind: 'barrier', barrier: { isLifted: false } };
+
+/** The closed barriers that must be lifted before some commands can all be submitted, nearest first. */
+export function* barriersBefore(positions: readonly Position[]): Generator<Barrier> {
+  for (const action of blockersOf(positions)) if (action.kind === 'barrier') yield action.barrier;
+}
 
 /**
- * The closed barriers that must be lifted before some commands can all be submitted, nearest first. It follows waits
- * between queues, claims on arrays, and what callbacks are waiting for.
+ * The closed barriers and the libraries' calls that have yet to be submitted, among some commands and before them. It
+ * follows waits between queues, claims on arrays, and what callbacks are waiting for.
  */
-export function* barriersBefore(positions: readonly Position[]): Generator<Barrier> {
+export function* blockersOf(positions: readonly Position[]): Generator<ActionOf<'barrier' | 'library call'>> {
   const pending = [...positions];
   const claims = new Set<Claim>();
   const cursors = new Map<QueueProgress, { sequence: number; rest: Iterator<Submission> }>();
@@ -28,8 +33,9 @@ export function* barriersBefore(positions: readonly Position[]): Generator<Barri
       const submission = cursor.rest.next().value as Submission;
       const { action } = submission.command;
       if (action.kind === 'wait') pending.push(action.position);
+      if (action.kind === 'library call') yield action;
       if (action.kind === 'barrier' && isClosedBarrier(submission)) {
-        yield action.barrier;
+        yield action;
         pending.push(...(action.barrier.awaited?.() ?? []));
       }
       const blockers = submission.job?.failure ? [] : [...(submission.use?.claim.blockers ?? [])];
