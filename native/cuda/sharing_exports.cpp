@@ -5,6 +5,7 @@
 #include "cuda/driver.h"
 #include "cuda/exports.h"
 #include "cuda/scopes.h"
+#include "sharing/children.h"
 #include "sharing/holder.h"
 #include "support/binding.h"
 
@@ -37,14 +38,21 @@ int GetGranularity(int device, size_t* bytes) {
   return cuMemCreate == nullptr ? kNotSupported : cuMemGetAllocationGranularity(bytes, &properties, 0);
 }
 
+// The driver takes no flag for FD_CLOEXEC, and does not promise to set it.
+int ExportDescriptor(Handle memory, int* descriptor) {
+  const auto no_children = sharing::HoldChildrenBack();
+  const int status = cuMemExportToShareableHandle(descriptor, memory, kPosixDescriptor, 0);
+  if (status == 0) fcntl(*descriptor, F_SETFD, FD_CLOEXEC);
+  return status;
+}
+
 int CreateShared(int device, size_t bytes, int* descriptor) {
   const Properties properties(device);
   Handle memory = 0;
   if (int status = cuMemCreate(&memory, bytes, &properties, 0)) return status;
-  const int status = cuMemExportToShareableHandle(descriptor, memory, kPosixDescriptor, 0);
+  const int status = ExportDescriptor(memory, descriptor);
   cuMemRelease(memory);
   if (status != 0) return status;
-  fcntl(*descriptor, F_SETFD, FD_CLOEXEC);
   sharing::Own(*descriptor);
   return 0;
 }

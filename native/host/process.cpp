@@ -7,6 +7,8 @@
 
 #include <cerrno>
 
+#include "sharing/children.h"
+
 namespace offload::host {
 
 namespace {
@@ -45,8 +47,10 @@ Outcome RunProgram(std::vector<std::string> arguments, std::vector<std::string> 
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
   pid_t child;
+  std::unique_lock starting(sharing::child_start);
   outcome.error = posix_spawnp(&child, arguments.at(0).c_str(), &actions, nullptr, Pointers(arguments).data(),
                                Pointers(environment).data());
+  starting.unlock();
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
   if (outcome.error == 0) {
