@@ -7,6 +7,7 @@ import { pathToFileURL } from 'node:url';
 import { arrays } from 'gpu-offload/array';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { backend, isMock, setUp, target } from '../support/target.js';
+import { expectError } from '../support/values.js';
 
 const SHAREABLE = { shareable: true };
 const MiB = 2 ** 20;
@@ -43,6 +44,33 @@ describe.skipIf(backend === 'opencl')('a shared buffer', () => {
       expect(await buffer.read()).toEqual(new Float32Array(5).fill(7));
     }
     expect(other.memory().inUse).toBe(0);
+  });
+
+  it("gives no way from a view's token to the rest of its parent", async () => {
+    const { gpu, other } = await twoOpens();
+    const buffer = await gpu.upload(ramp(256), SHAREABLE);
+    const token = await buffer.subarray(64, 68).share({ writable: true });
+    const part = await other.attach(token);
+    const five = new Float32Array(5);
+    for (const reach of [
+      () => part.subarray(-5),
+      () => part.subarray(0, 5),
+      () => part.view('u8').subarray(0, 17),
+      () => part.write(five),
+      () => other.alloc('f32', 5).copyTo(part),
+    ])
+      await expectError(reach, RangeError);
+    for (const edit of [
+      { offset: 0 },
+      { length: 5 },
+      { dtype: 'f64' },
+      { array: { dtype: 'f32', shape: [5] } },
+    ])
+      await expectError(other.attach({ ...token, ...edit }), 'NOT_FOUND', /damaged/);
+    expect(await part.share()).toMatchObject({ offset: token.offset, length: 4 });
+    await part.fill(0);
+    await other.synchronize();
+    expect(await buffer.read()).toEqual(ramp(256).fill(0, 64, 68));
   });
 
   it('gives a view as a view, and an empty buffer as one', async () => {
