@@ -10,6 +10,7 @@ import {
   givesFloats,
   type HandleKind,
   isFetchable,
+  isSampled,
   TEXTURE_DTYPES,
   type TextureDType,
   type TextureFormat,
@@ -33,6 +34,8 @@ export interface TextureOptions {
   normalizedCoordinates?: boolean | undefined;
   /** Whether 8-bit and 16-bit integers are read as floats from 0, or -1, to 1. */
   normalizedValues?: boolean | undefined;
+  /** Whether a row is for `tex1Dfetch`, or for `tex1D` and surfaces. Without it, each kernel's code decides. */
+  fetch?: boolean | undefined;
 }
 
 export const FORMAT_KEYS = [
@@ -42,6 +45,7 @@ export const FORMAT_KEYS = [
   'address',
   'normalizedCoordinates',
   'normalizedValues',
+  'fetch',
 ];
 
 const spell = (size: readonly number[] = []) => `[${size.join(', ')}]`;
@@ -88,6 +92,8 @@ function checkSampling(format: TextureFormat): void {
       `The filter 'linear' needs a texture that gives floats, but this one gives ${dtype}. ${remedy}`,
     );
   }
+  if (format.fetch && !isFetchable(format))
+    throw new TypeError("fetch is for one row, with neither the filter 'linear' nor normalizedCoordinates");
   const repeating = address.find((mode) => mode === 'wrap' || mode === 'mirror');
   if (repeating && !normalizedCoordinates)
     throw new TypeError(
@@ -102,7 +108,7 @@ function checkSize(format: TextureFormat, limits: TextureLimits): void {
   if (isFetched && (size[0] as number) <= limits.linear) return;
   const most = isFetched ? [limits.linear] : limits.texture[size.length - 1];
   const condition =
-    size.length === 1 && !isFetched ? " with the filter 'linear' or normalizedCoordinates" : '';
+    size.length === 1 && !isFetched ? " with the filter 'linear', normalizedCoordinates or fetch: false" : '';
   throw new RangeError(
     `The size of a ${size.length}D texture${condition} must be at most ${spell(most)} on this device, but is ${spell(size)}`,
   );
@@ -122,6 +128,7 @@ export function readFormat(
     address = 'clamp',
     normalizedCoordinates = false,
     normalizedValues = false,
+    fetch,
   } = options;
   const channels = readChannels(givenChannels);
   const size = readSize(givenSize === undefined ? Math.max(1, Math.ceil(length / channels)) : givenSize);
@@ -133,6 +140,7 @@ export function readFormat(
     address: readAddress(address, size.length),
     normalizedCoordinates: checkChoice('normalizedCoordinates', normalizedCoordinates, [true, false]),
     normalizedValues: checkChoice('normalizedValues', normalizedValues, [true, false]),
+    fetch: fetch === undefined ? fetch : checkChoice('fetch', fetch, [true, false]),
   };
   checkSampling(format);
   checkSize(format, limits);
@@ -154,6 +162,8 @@ function misfit(use: TextureUse, format: TextureFormat, limits: TextureLimits): 
   const name = use.replace(/<.*/, '');
   if (!axes) return 'the kernel takes it for a layered texture or a cubemap, which texture() does not make';
   if (axes !== size.length) return `the kernel uses it with ${name}, and its size is ${spell(size)}`;
+  if (format.fetch === (name !== 'tex1Dfetch'))
+    return `the kernel uses it with ${name}, and it was made with fetch: ${format.fetch}`;
   if (use.startsWith('surf')) return undefined;
   if (name === 'tex1D' && !fitsIn(limits.texture, size))
     return `the kernel uses it with tex1D, and only tex1Dfetch reads more than ${limits.texture[0]} texels`;
@@ -168,8 +178,8 @@ function misfit(use: TextureUse, format: TextureFormat, limits: TextureLimits): 
 const kindOf = (use: TextureUse): HandleKind => (use.startsWith('tex1Dfetch') ? 'fetch' : 'texture');
 
 /**
- * The handle for a parameter, or undefined if its code does not tell. Code may choose among its uses as it runs, so
- * one that fits is enough.
+ * The handle for a parameter, or undefined if two could serve and its code does not tell which. Code may choose among
+ * its uses as it runs, so one that fits is enough.
  */
 export function handleKindFor(
   what: string,
@@ -182,10 +192,13 @@ export function handleKindFor(
     throw new RangeError(
       `${what} is a surface, whose size must be at most ${spell(limits.surface[size.length - 1])}, but is ${spell(size)}`,
     );
+  if (kind === 'surface' && format.fetch)
+    throw new TypeError(`${what} is a surface, but the texture was made with fetch: true`);
   const fitting = uses.filter((use) => !misfit(use, format, limits));
   if (uses[0] && fitting.length === 0)
     throw new TypeError(`${what} does not fit: ${misfit(uses[0], format, limits)}`);
   if (kind === 'surface' || !isFetchable(format)) return kind;
+  if (!isSampled(format, limits)) return 'fetch';
   const [only, other] = new Set(fitting.map(kindOf));
   if (!other) return only;
   throw new TypeError(

@@ -8,7 +8,7 @@ import type { HandleKind, TextureDType, TextureLimits } from '../base/texture.js
 import { copyCommand } from '../runtime/commands/command.js';
 import { rejecting } from '../runtime/graph/recording.js';
 import type { TextureHandle } from '../runtime/launch/parameters.js';
-import { type Region, wholeOf } from '../runtime/memory/allocation.js';
+import type { Region } from '../runtime/memory/allocation.js';
 import { allocateWaiting } from '../runtime/memory/new-buffer.js';
 import { HandleRegion, TextureAllocation } from '../runtime/memory/texture-allocation.js';
 import { Job } from '../runtime/queue/job.js';
@@ -50,7 +50,7 @@ export class Texture<T extends TextureDType = TextureDType> implements Disposabl
     this.#session = session;
     this.#allocation = allocation;
     this.#limits = limits;
-    this.#elements = new DeviceBuffer(session, allocation.format.dtype as T, wholeOf(allocation));
+    this.#elements = new DeviceBuffer(session, allocation.format.dtype as T, allocation.texels);
     this.#handles = {
       fetch: new HandleRegion(allocation, 'fetch'),
       texture: new HandleRegion(allocation, 'texture'),
@@ -92,7 +92,7 @@ export class Texture<T extends TextureDType = TextureDType> implements Disposabl
       const { queue, signal } = resolveWait(runtime, 'write()', options);
       const region = DeviceBuffer.regionOf(source, runtime, this.dtype, what);
       return Job.start(queue, signal, (job) => {
-        queue.enqueue(copyCommand(wholeOf(this.#allocation), region), job);
+        queue.enqueue(copyCommand(this.#allocation.texels, region), job);
         job.seal();
       });
     });
@@ -134,8 +134,15 @@ export class Texture<T extends TextureDType = TextureDType> implements Disposabl
 
   #fit(parameter: TextureHandle, what: string): Region {
     const kind = handleKindFor(what, parameter, this.#allocation.format, this.#limits);
-    // A plain row is nearly always for `tex1Dfetch`.
-    if (!kind) return this.#handles[this.#role === 'surface' ? 'texture' : 'fetch'];
+    if (!kind) {
+      const { fetch, texture } = this.#handles;
+      // On `host`, one handle serves both.
+      if (fetch.memory === texture.memory) return texture;
+      throw new TypeError(
+        `${what} is one row, and the kernel's code does not show whether tex1Dfetch or tex1D reads it. A GPU needs ` +
+          'other memory for each, so make the texture with fetch: true for the first, or fetch: false for the second',
+      );
+    }
     if (kind !== 'texture' && (this.#role ?? kind) !== kind) {
       throw new TypeError(
         `${what} does not fit: on a GPU, one texture cannot be both a surface and read with tex1Dfetch. Read it with tex1D or surf1Dread`,
@@ -182,5 +189,5 @@ export function createTexture(
     readFormat(dtype, (given as TypedArray).length, options ?? {}, limits),
   );
   const wrap = () => new Texture(session, texture, limits);
-  return allocateWaiting(runtime, queue, signal, { bytes: texture.byteLength, source, texture, wrap });
+  return allocateWaiting(runtime, queue, signal, { bytes: texture.texels.byteLength, source, texture, wrap });
 }

@@ -23,6 +23,8 @@ export interface TextureFormat {
   readonly address: readonly AddressMode[];
   readonly normalizedCoordinates: boolean;
   readonly normalizedValues: boolean;
+  /** Set if a row is only for `tex1Dfetch`, or never. */
+  readonly fetch?: boolean | undefined;
 }
 
 export const texelBytes = ({ dtype, channels }: TextureFormat): number => elementSize(dtype) * channels;
@@ -50,12 +52,12 @@ export const fitsIn = (limits: SizeLimits, size: readonly number[]): boolean =>
  * Whether `tex1Dfetch` can read it. On a GPU that reads only linear memory, where filters and coordinates are ignored,
  * and all else reads only arrays. Each gives zeros for the other.
  */
-export const isFetchable = ({
-  size,
-  filter,
-  normalizedCoordinates,
-}: Pick<TextureFormat, 'size' | 'filter' | 'normalizedCoordinates'>): boolean =>
-  size.length === 1 && filter === 'point' && !normalizedCoordinates;
+export const isFetchable = ({ size, filter, normalizedCoordinates, fetch }: TextureFormat): boolean =>
+  size.length === 1 && filter === 'point' && !normalizedCoordinates && fetch !== false;
+
+/** Whether the other functions can read it. */
+export const isSampled = ({ size, fetch }: TextureFormat, limits: TextureLimits): boolean =>
+  !fetch && fitsIn(limits.texture, size);
 
 /** How a kernel reaches a texture: by `tex1Dfetch`, by any other sampling, or as a surface. */
 export type HandleKind = 'fetch' | 'texture' | 'surface';
@@ -80,6 +82,8 @@ export interface BackendTexture {
 
 export interface Textures {
   readonly limits: TextureLimits;
+  /** The memory that one takes, padding and copies included. */
+  footprintOf(format: TextureFormat): number;
   /** The format is within the limits. Undefined when the device is out of memory. */
   create(format: TextureFormat): Promise<BackendTexture | undefined>;
 }

@@ -5,10 +5,9 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
 import { loadAddon } from '../../lib/addon/load.js';
-import { compileAhead } from '../../lib/backends/cuda/compiler.js';
-import { openToolkit } from '../../lib/backends/cuda/nvrtc-library.js';
 import { command } from '../cli/helpers.js';
-import { device, folderWith, request } from '../compile/helpers.js';
+import { folderWith } from '../compile/helpers.js';
+import { architectureOf, imagesOf } from '../support/ahead.js';
 import {
   CLUSTER_SOURCE,
   COOPERATIVE_SOURCE,
@@ -25,19 +24,6 @@ async function compile(source, options = {}, needsNvrtc = false) {
   if (mock) defineLaunchKernels(mock);
   const gpu = await open();
   return { gpu, module: await gpu.compile(source, options) };
-}
-
-const architectureOf = (gpu) => Number(gpu.info.computeCapability.replace('.', ''));
-
-async function imagesOf(gpu, source, flags = []) {
-  const [{ nvrtc }, chip] = [loadAddon(), device(architectureOf(gpu))];
-  const { image, ptx } = await compileAhead(
-    { nvrtc },
-    await openToolkit(nvrtc, chip),
-    request(source, { flags }),
-    chip,
-  );
-  return { cubin: image.bytes, ptx };
 }
 
 async function bundleOf(gpu, source, flags = []) {

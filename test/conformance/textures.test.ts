@@ -1,5 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
+import { imagesOf } from '../support/ahead.js';
+import { hasCudaHeaders } from '../support/nvrtc.js';
 import { backend, target } from '../support/target.js';
 import { defineTextureKernels, TEXTURE_SOURCE } from '../support/textures.js';
 import { collectUntil, expectError, expectSameBytes, iota, KiB, MiB, noise } from '../support/values.js';
@@ -246,6 +248,36 @@ describe.skipIf(backend === 'opencl')('a texture', () => {
     await expectError(module.kernel('fetch').run(ONE, filtered, null, null), TypeError, /neither the filter/);
   });
 
+  it('that is one row serves only the function that `fetch` names', async () => {
+    const { gpu, module, sample } = await setUp();
+    expect(await sample('fetch', [1], floats(1, 2), { fetch: true })).toEqual([2]);
+    expect(await sample('sample1', [1], floats(1, 2), { fetch: false })).toEqual([2]);
+    await expectError(sample('fetch', [1], floats(1), { fetch: false }), TypeError, /with fetch: false/);
+    await expectError(sample('sample1', [1], floats(1), { fetch: true }), TypeError, /with fetch: true/);
+    const fetched = await gpu.texture(floats(1), { fetch: true });
+    await expectError(module.kernel('twice1').run(ONE, fetched), TypeError, /a surface.*fetch: true/);
+  });
+
+  it.skipIf(backend !== 'cuda' || !hasCudaHeaders)(
+    'that is one row is not guessed at for a bare cubin',
+    async () => {
+      const { mock, open } = target();
+      if (mock) defineTextureKernels(mock);
+      const gpu = await open();
+      const module = await gpu.load((await imagesOf(gpu, TEXTURE_SOURCE)).cubin);
+      for (const [kernel, at, fetch] of [
+        [module.kernel('fetch', ['texture', 'const i32*', 'f32*']), Int32Array.of(1), true],
+        [module.kernel('sample1', ['texture', 'const f32*', 'f32*']), floats(1), false],
+      ]) {
+        const out = floats(0);
+        const either = await gpu.texture(floats(1, 2));
+        await expectError(kernel.run(ONE, either, at, out), TypeError, /does not show .* fetch: true/);
+        await kernel.run(ONE, await gpu.texture(floats(1, 2), { fetch }), at, out);
+        expect(out[0]).toBe(2);
+      }
+    },
+  );
+
   it('takes its source as it is at the call', async () => {
     const gpu = await target().open();
     const [array, buffer] = [floats(1, 2), gpu.alloc('f32', 2)];
@@ -323,6 +355,24 @@ describe.skipIf(backend === 'opencl')('a texture', () => {
     expect(await Promise.all(requests)).toEqual(new Array(12).fill(MiB / 4));
   });
 
+  it.runIf(backend === 'cuda').each([
+    [{ size: [1, 4096] }, 256 * KiB],
+    [{ size: [1, 1, 512] }, 256 * KiB],
+    [{ size: [200, 200] }, 64 * KiB],
+    [{ size: [16 * KiB], fetch: true }, 16 * KiB],
+    [{ size: [16 * KiB], fetch: false }, 128 * KiB],
+    [{ size: [16 * KiB] }, 144 * KiB],
+  ])('with %j counts its padding and its copies', async (options, bytes) => {
+    const texels = noise(options.size.reduce((a, b) => a * b));
+    const [gpu, small] = [await target().open(), await target().open({ memoryLimit: bytes / 2 })];
+    using texture = await gpu.texture(texels, options);
+    const counted = gpu.memory().inUse;
+    using _same = gpu.alloc('u8', bytes);
+    expect(gpu.memory().inUse).toBe(2 * counted);
+    expectSameBytes(await texture.read(), texels);
+    await expectError(small.texture(texels, options), 'OUT_OF_MEMORY', /memoryLimit/);
+  });
+
   it('leaves nothing behind when its call is aborted', async () => {
     const gpu = await target().open();
     for (let turns = 0; turns < 12; turns++) {
@@ -351,6 +401,8 @@ describe.skipIf(backend === 'opencl')('a texture', () => {
     [floats(1), { size: [1, 1, 2 ** 20] }, RangeError, /3D texture must be at most/],
     [floats(1), { size: 2 ** 32 }, RangeError, /1D texture must be at most/],
     [floats(1), { size: 2 ** 20, filter: 'linear' }, RangeError, /with the filter 'linear'/],
+    [floats(1), { size: [1, 1], fetch: true }, TypeError, /fetch is for one row/],
+    [floats(1), { fetch: 1 }, TypeError, /fetch must be/],
     [floats(1), { filter: 'cubic' }, TypeError, /filter must be one of "point", "linear"/],
     [floats(1), { address: 'wrap' }, TypeError, /'wrap' needs normalizedCoordinates/],
     [floats(1), { address: ['clamp', 'clamp'] }, RangeError, /a mode for each/],

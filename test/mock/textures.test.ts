@@ -35,16 +35,15 @@ it('a texture waits for the work on the memory that it replaces', async () => {
 
 it('a texture waits for the memory of one that was disposed of while in use', async () => {
   const { gpu, pause } = await mockDevice({}, { devices: [{ totalMemory: MiB }] });
-  // A row is kept twice, so the pool finds a block where the texture does not fit.
-  const row = iota(80_000);
-  const first = await gpu.texture(row);
+  const row = iota(160_000);
+  const first = await gpu.texture(row, { fetch: true });
   const resume = pause();
   const writing = first.write(row, { stream: gpu.stream() });
   first.dispose();
-  const making = gpu.texture(row);
+  const making = gpu.texture(row, { fetch: true });
   await turns(50);
   resume();
-  expect((await making).size).toEqual([80_000]);
+  expect((await making).size).toEqual([160_000]);
   await writing;
 });
 

@@ -37,6 +37,24 @@ describe.skipIf(isMock || backend !== 'cuda' || !process.env.GPU_OFFLOAD_TEST_WH
       expect(await count.run({ x: bytes })).toBe(BigInt(2 * GiB));
     }, 180_000);
 
+    it.each([[[1, 65_536]], [[1, 1, 4096]], [[65, 65, 65]], [[1100, 1100]], [[65_536, 2]], [[131_072]]])(
+      'counts about what the driver takes for textures of size %j',
+      async (size) => {
+        const { gpu } = await setUp();
+        const texels = new Float32Array(size.reduce((a, b) => a * b));
+        const { free } = gpu.memory();
+        const textures = [];
+        while (gpu.memory().inUse < GiB) textures.push(await gpu.texture(texels, { size }));
+        await gpu.trim();
+        const ratio = (free - gpu.memory().free) / gpu.memory().inUse;
+        // The driver also rounds to its pages, as it does for buffers.
+        expect(ratio).toBeLessThan(1.5);
+        expect(ratio).toBeGreaterThan(0.4);
+        for (const texture of textures) texture.dispose();
+      },
+      60_000,
+    );
+
     it('reports being full with statistics, and then goes on', async () => {
       const { gpu, module } = await setUp();
       const kept = await gpu.upload(iota(4));

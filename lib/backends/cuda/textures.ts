@@ -10,6 +10,7 @@ import {
   FILTERS,
   fitsIn,
   isFetchable,
+  isSampled,
   type TextureFormat,
   type TextureLimits,
   type Textures,
@@ -43,6 +44,25 @@ const LIMIT_ATTRIBUTES = {
 
 type Destroyer = 'cuMemFree' | 'cuArrayDestroy' | 'cuTexObjectDestroy' | 'cuSurfObjectDestroy';
 
+/**
+ * An array is made of whole tiles. One is 64 bytes wide, and 8 rows high or a power of two times that. The driver tells
+ * an array's size only once it exists, so these are the largest tiles that it is taken to choose.
+ */
+const TILE = { bytes: 64, leastRows: 8, mostRows: 128, mostLayers: 16 };
+
+const roundUp = (value: number, multiple: number) => Math.ceil(value / multiple) * multiple;
+
+function arrayBytes(format: TextureFormat): number {
+  const [width = 1, height = 1, depth = 1] = format.size;
+  const padded = (length: number, most: number) =>
+    roundUp(length, Math.min(most, 2 ** Math.ceil(Math.log2(length))));
+  return (
+    roundUp(width * texelBytes(format), TILE.bytes) *
+    padded(Math.max(height, TILE.leastRows), TILE.mostRows) *
+    padded(depth, TILE.mostLayers)
+  );
+}
+
 export class CudaTextures implements Textures {
   readonly #context: Context;
   #limits: TextureLimits | undefined;
@@ -67,6 +87,11 @@ export class CudaTextures implements Textures {
       linear: read(LIMIT_ATTRIBUTES.linear),
     };
     return this.#limits;
+  }
+
+  footprintOf(format: TextureFormat): number {
+    const linear = isFetchable(format) ? textureBytes(format) : 0;
+    return linear + (isSampled(format, this.limits) ? arrayBytes(format) : 0);
   }
 
   create(format: TextureFormat): Promise<BackendTexture | undefined> {
@@ -127,7 +152,7 @@ export class CudaTextures implements Textures {
       linear = await make('cuMemAlloc', 'cuMemFree', (out) => background.cuMemAlloc(handle, bytes, out));
       handles.fetch = await textureOver(linear, bytes);
     }
-    if (!fitsIn(this.limits.texture, size)) return { memory: linear, tiled: undefined, handles, destroy };
+    if (!isSampled(format, this.limits)) return { memory: linear, tiled: undefined, handles, destroy };
 
     const usage = fitsIn(this.limits.surface, size) ? FOR_SURFACES : 0;
     const array = await make('cuArray3DCreate', 'cuArrayDestroy', (out) =>

@@ -32,6 +32,7 @@ function describe(format: TextureFormat): Uint8Array {
 export function hostTextures(backend: Pick<Backend, 'allocate' | 'freeInBackground' | 'host'>): Textures {
   return {
     limits: TEXTURE_LIMITS,
+    footprintOf: textureBytes,
     async create(format) {
       const block = backend.allocate(DESCRIPTION_BYTES + textureBytes(format));
       if (block === undefined) return undefined;

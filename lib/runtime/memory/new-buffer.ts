@@ -68,7 +68,8 @@ export function allocateWaiting<T>(
     job.result = wrap(region);
     texture?.awaitMemory(job);
     // Others can reach the padding too, and the driver may have left this process's earlier bytes there.
-    if (byteLength > bytes) job.queue.enqueue(fillCommand(region.part(bytes, byteLength - bytes)), job);
+    if (isShareable && byteLength > bytes)
+      job.queue.enqueue(fillCommand(region.part(bytes, byteLength - bytes)), job);
     if (source instanceof Region) job.queue.enqueue(copyCommand(region, source), job);
     else if (source) enqueueUpload(job, region, source, use);
     else if (bytes > 0) job.queue.enqueue(fillCommand(region), job);

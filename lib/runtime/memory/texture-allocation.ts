@@ -19,6 +19,7 @@ const RECHECK_MS = 1;
 
 /** A texture's memory. It waits for a block of the pool as a buffer does, and the backend's texture then replaces that. */
 export class TextureAllocation extends Allocation {
+  /** What the pool counts. Commands reach only the `texels`. */
   declare byteLength: number;
   readonly format: TextureFormat;
   /** Set before any command on it is submitted. */
@@ -31,7 +32,7 @@ export class TextureAllocation extends Allocation {
 
   constructor(runtime: Runtime, textures: Textures, format: TextureFormat) {
     super();
-    this.byteLength = textureBytes(format);
+    this.byteLength = textures.footprintOf(format);
     this.format = format;
     this.#runtime = runtime;
     this.#textures = textures;
@@ -39,6 +40,10 @@ export class TextureAllocation extends Allocation {
       this.#startMaking = resolve;
     });
     this.#made.catch(ignore);
+  }
+
+  get texels(): Region {
+    return new Region(this, 0, textureBytes(this.format));
   }
 
   override get tiled(): Tiling | undefined {
@@ -92,7 +97,7 @@ export class HandleRegion extends Region {
   readonly #kind: HandleKind;
 
   constructor(allocation: TextureAllocation, kind: HandleKind) {
-    super(allocation, 0, allocation.byteLength);
+    super(allocation, 0, textureBytes(allocation.format));
     this.#kind = kind;
   }
 
