@@ -38,6 +38,44 @@ const typesIn = (body) => {
   return ['f64', 'i64'].filter((type) => text.includes(`"variable","type":"${type}"`));
 };
 
+describe('what a kernel returns', () => {
+  it.each([
+    ['return x[t.index] * 2;', 'x[t.index] * 2'],
+    ['y[0] = 1; return y[0];', 'y[0]'],
+    ['if (t.index >= n) return false; y[0] = 1;', 'false'],
+    ['for (let i = 0; i < n; i++) if (i > 3 && x[i] > 0) return i;', 'i'],
+    ['let sum = 0; return sum += x[0];', 'sum += x[0]'],
+    ['return [x[0], n];', '[x[0], n]'],
+    ['return y;', 'y'],
+    ['return t.blockSum(x[0]);', 't.blockSum(x[0])'],
+    ["const f = () => { const a = t.local('f32', 2); a[n] = 1; return a[0]; }; return f();", 'f()'],
+  ])('is refused in %s', (body, quoted) => {
+    expect(refusalOf(body)).toContain(
+      `it returns \`${quoted}\`, which nothing receives. Store results in an`,
+    );
+  });
+
+  it("is refused as an arrow function's body", async () => {
+    const gpu = await mockMachine().open();
+    const failure = await failureOf(gpu.kernel(['f32*'], (x, { index }) => x[index] ** 2));
+    expect(failure).toMatchObject({ code: 'COMPILE_FAILED', message: expect.stringContaining('np.map()') });
+  });
+
+  it.each([
+    'return y[t.index] = 1;',
+    'return y[0]++;',
+    'return t.atomicAdd(y, 0, 1);',
+    'return t.index < n && (y[t.index] = 1);',
+    'return n > 0 && t.print(n);',
+    'const put = (i) => y[i] = 1; return put(n);',
+    'const twice = (v) => { if (v) return 2 * v; return 1; }; y[0] = twice(n);',
+    'if (n) return undefined; if (x[0]) return null; y[0] = 1; return void 0;',
+    'for (let i = 0; i < n; i++) if (x[i] > 0) return i > 0 && (y[0] = i);',
+  ])('is nothing, or what a store leaves, in %s', (body) => {
+    expect(() => lower(body)).not.toThrow();
+  });
+});
+
 describe('code outside the language', () => {
   it.each([
     ['y[0] = scale;', 'scale', 'Pass it as an argument, or list it in uses: () => [scale]'],

@@ -75,6 +75,8 @@ export class Context {
   readonly target: Target;
   /** By site. */
   readonly faults: FaultSite[] = [];
+  /** How many stores, atomics and prints have been written that something outside the thread can see. */
+  effects = 0;
   readonly #places: Place[] = [];
 
   constructor(target: Target) {

@@ -13,6 +13,7 @@ import {
   booleanOf,
   type Compound,
   type Entity,
+  isNullish,
   numberOf,
   type Operand,
   UNDEFINED,
@@ -51,6 +52,8 @@ export class Program {
 
 export class FunctionLowering implements Lowering {
   readonly context: Context;
+  /** Quotes a value that the program's function returns, unless it is just what a store leaves, as in `=> x[i]++`. */
+  bareResult: string | undefined;
   readonly #program: Program;
   #callsOpen = 0;
 
@@ -77,6 +80,15 @@ export class FunctionLowering implements Lowering {
 
   test(scope: Scope, node: acorn.AnyNode): BooleanOperand {
     return test(this, scope, node);
+  }
+
+  returned(scope: Scope, node: acorn.AnyNode): Operand {
+    const { context } = this;
+    const { effects } = context;
+    const result = this.evaluate(scope, node);
+    if (scope.frame.isMain && context.effects === effects && !isNullish(result))
+      this.bareResult ??= context.at(scope.frame.origin.text, node, () => context.quote);
+    return result;
   }
 
   closure(scope: Scope, node: FunctionNode): Operand {
@@ -188,7 +200,7 @@ export class FunctionLowering implements Lowering {
       throw context.refusal(`it recurses, or lies within ${MOST_CALLS_OPEN} calls. Write a loop`);
     this.#callsOpen++;
     try {
-      const frame: Frame = { origin, exits: [] };
+      const frame: Frame = { origin, exits: [], isMain: this.#callsOpen === 1 };
       // Such a function knows its own name, unless something within it takes that.
       const self = new Scope(`${site} self`, frame, outer);
       if (node.id && (node as acorn.AnyNode).type === 'FunctionExpression')
@@ -201,7 +213,7 @@ export class FunctionLowering implements Lowering {
       bindList(this, parameters, node.params, () => args, true);
       const { body } = node;
       const result =
-        body.type === 'BlockStatement' ? this.#body(parameters, body) : this.evaluate(parameters, body);
+        body.type === 'BlockStatement' ? this.#body(parameters, body) : this.returned(parameters, body);
       parameters.close(context);
       self.close(context);
       return result;
@@ -231,7 +243,7 @@ export class FunctionLowering implements Lowering {
     const write = (): Operand => {
       for (const statement of body.body) {
         if (statement !== last || last.type !== 'ReturnStatement') execute(this, scope, statement);
-        else if (last.argument) return this.evaluate(scope, last.argument);
+        else if (last.argument) return this.returned(scope, last.argument);
       }
       return { ...UNDEFINED, reason: 'the function returns nothing' };
     };

@@ -78,7 +78,7 @@ export function lowerKernel(fn: unknown, request: KernelRequest): LoweredKernel 
   const { signature, block, largestBlock, name, hasShuffles } = request;
   const program = new Program(fn, request.uses);
   const memo = new Memo();
-  const context = settle(memo, () => {
+  const { context, bareResult } = settle(memo, () => {
     const builder = new Builder();
     const convention = new Convention(builder, signature);
     const launch = {
@@ -100,12 +100,16 @@ export function lowerKernel(fn: unknown, request: KernelRequest): LoweredKernel 
     if (!memo.has(WORKS_TOGETHER)) stopSpareThreads(context, launch);
     const args = signature.map((type, index) => argumentOf(convention, type, index));
     const thread = namespace(context, 'the last parameter', threadMembers(launch));
-    followPath(() =>
-      new FunctionLowering(context, program).run([...args, thread], "the signature's types", () => undefined),
-    );
+    const lowering = new FunctionLowering(context, program);
+    followPath(() => lowering.run([...args, thread], "the signature's types", () => undefined));
     if (memo.has(MAY_WAIT) && context.faults.length > 0) memo.add(CAN_FAIL);
-    return context;
+    return { context, bareResult: lowering.bareResult };
   });
+  // Only the last pass tells, since a loop's first try can pass over a store.
+  if (bareResult)
+    throw context.wholeRefusal(
+      `it returns ${bareResult}, which nothing receives. Store results in an array that is a parameter, as in y[index] = value, and end early with a bare return. np.map() makes an array of what a function returns`,
+    );
   return {
     ir: pruned(context.builder.finish(name, block)),
     faults: context.faults,

@@ -143,15 +143,16 @@ export function loadOr(
   return context.flow.branch(id, isInside, read, otherwise);
 }
 
-function checkWritable(context: Context, { memory }: ArrayOperand): void {
+function noteWrite(context: Context, { memory }: ArrayOperand): void {
   if (!memory.isWritten)
     throw context.refusal(
       `it stores through a const pointer. Declare that as '${memory.dtype}*' in the signature`,
     );
+  if (memory.space !== 'local') context.effects++;
 }
 
 export function store(context: Context, array: ArrayOperand, index: Operand, operand: Operand): void {
-  checkWritable(context, array);
+  noteWrite(context, array);
   const value = storedAs(context, array.memory.dtype, operand);
   access(context, array, index, (at) => void context.builder.store(array.memory, at, [value]));
 }
@@ -180,7 +181,7 @@ function clamped(context: Context, dtype: DType, operand: Operand): Operand {
 export function atomic(context: Context, operator: AtomicUpdate, args: readonly Operand[]): Scalar {
   const [array, index, ...given] = context.arguments(args, operator === 'compareExchange' ? 4 : 3);
   if (array.kind !== 'array') throw context.mismatch(array, 'an array first');
-  checkWritable(context, array);
+  noteWrite(context, array);
   const { memory } = array;
   if (['and', 'or', 'xor'].includes(operator) && isFloat(valueTypeOf(memory.dtype)))
     throw context.refusal(`it needs an array of integers, but got one of ${memory.dtype}`);

@@ -24,6 +24,8 @@ export interface Exit {
 export interface Frame {
   readonly origin: Origin;
   readonly exits: Exit[];
+  /** Whether it is the call of the program's own function. */
+  readonly isMain: boolean;
   /** Set if the function has a `return` before its end. */
   end?: Join;
 }
@@ -80,6 +82,8 @@ export interface Lowering {
   evaluate(scope: Scope, node: acorn.AnyNode): Operand;
   /** As `evaluate`, where only the truth counts. The operands of `&&` and `||` may then differ in type. */
   test(scope: Scope, node: acorn.AnyNode): BooleanOperand;
+  /** As `evaluate`, for what a function returns. */
+  returned(scope: Scope, node: acorn.AnyNode): Operand;
   closure(scope: Scope, node: FunctionNode): Operand;
   /** A name that no scope has, with the members after it. */
   outside(scope: Scope, path: readonly string[]): Operand;

@@ -290,7 +290,7 @@ function executeNode(
     case 'ReturnStatement':
       return flow.jump(
         scope.frame.end as Join,
-        node.argument ? lowering.evaluate(scope, node.argument) : UNDEFINED,
+        node.argument ? lowering.returned(scope, node.argument) : UNDEFINED,
       );
     default:
       throw lowering.context.refusal(

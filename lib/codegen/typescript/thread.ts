@@ -309,6 +309,7 @@ export function threadMembers(launch: Launch): Builtins {
       if (parts.filter((part) => typeof part !== 'string').length > MAX_PRINTED_VALUES)
         throw context.refusal(`one line may have ${MAX_PRINTED_VALUES} values. Print several lines`);
       context.builder.print(parts);
+      context.effects++;
       return UNDEFINED;
     },
     ...MATH_EXTRAS,
