@@ -4,7 +4,7 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { VERSION_1 } from '../cli/helpers.js';
-import { testSamples } from './samples.js';
+import { testSamples } from '../manual/samples.js';
 
 describe('the programs in the released manual, and the version 1 bundle, work unchanged', () => {
   testSamples({

@@ -1,15 +1,10 @@
 // The manual's samples and links.
 
-import { copyFileSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import { command } from '../cli/helpers.js';
-import { scratchFolder } from '../opencl/device.js';
-import { hasNvrtc } from '../support/nvrtc.js';
-import { testSamples } from './samples.js';
-
-const root = fileURLToPath(new URL('../..', import.meta.url));
+import { root } from '../manual/blocks.js';
+import { testSamples } from '../manual/samples.js';
 
 const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)]
   .filter((page) => page.endsWith('.md'))
@@ -43,19 +38,6 @@ it('the README lists every page, and each exported function has an example', asy
   const shown = Array.from(code.matchAll(/ \* ```\n \*\/\nexport (?:async )?\w+ (\w+)/g), ([, name]) => name);
   for (const entry of sources.filter((file) => /^lib\/(\w+\/)?index\.ts$/.test(file)))
     expect(shown).toEqual(expect.arrayContaining(Object.keys(await import(join(root, entry)))));
-});
-
-it.skipIf(!hasNvrtc)("the manual's commands work", async () => {
-  const folder = scratchFolder();
-  copyFileSync(join(root, 'test/package/samples/kernels.cu'), join(folder, 'kernels.cu'));
-  const lines = pages.flatMap(({ text }) => text.match(/(?<=^npx gpu-offload )[^|#\n]*/gm) ?? []);
-  expect(lines.length).toBeGreaterThan(3);
-  for (const line of new Set(lines.map((each) => each.trim()))) {
-    const args = line.split(' ').map((word) => (word.endsWith('.cu') ? join(folder, word) : word));
-    expect(await command(args, { GPU_OFFLOAD_CACHE_DIR: join(folder, 'cache') }), line).toMatchObject({
-      code: 0,
-    });
-  }
 });
 
 it("the manual's links lead somewhere", () => {

@@ -2,34 +2,41 @@
 
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
+import { blocksIn, device, expectPrinted } from '../manual/blocks.js';
+import { expectRunByPackage, runCommands } from '../manual/shell.js';
 import { runNode } from '../support/child.js';
 
-const page = readFileSync(new URL('../../docs/tutorial.md', import.meta.url), 'utf8');
-const files = new Map(
-  Array.from(page.matchAll(/^```js\n\/\/ (.*?)\n(.*?)^```/gms), (match) => match.slice(1)),
-);
+const [install, ...blocks] = blocksIn('docs/tutorial.md');
+const files = blocks.filter(({ fileName }) => fileName);
+const [query, ...others] = blocks.filter(({ fileName }) => !fileName);
 
 // It lies within the package, so that the package's name resolves.
 const folder = fileURLToPath(new URL('../../build/tutorial/', import.meta.url));
-const env = { GPU_OFFLOAD_DEVICE: process.env.GPU_OFFLOAD_DEVICE?.startsWith('cuda') ? 'cuda' : 'host' };
+const env = { GPU_OFFLOAD_DEVICE: device };
 
 beforeAll(() => {
-  expect(files.size).toBe(page.match(/^```[jt]s/gm).length);
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
-  for (const [name, code] of files) writeFileSync(folder + name, code);
+  for (const { fileName, code } of files) writeFileSync(folder + fileName, code);
+});
+
+it('has no block that is left out here', () => {
+  expectRunByPackage(install);
+  expect(files.map(({ fileName }) => fileName).join(' ')).toBe(
+    'first.js stores.js service.js main.js service.test.js',
+  );
+  expect(others).toEqual([]);
 });
 
 it('the first program prints what it says', async () => {
-  const promised = Array.from(files.get('first.js').matchAll(/\/\/ => (.*)/g), (match) => match[1]);
+  const [{ promised }] = files;
   expect(await runNode([`${folder}first.js`], env)).toMatchObject({ code: 0, stdout: promised.join('\n') });
 });
 
-it('the service gives the answer that is shown, and stops cleanly', async () => {
-  const [, path, answer] = /^curl 'http:\/\/127.0.0.1:8080(.*)'\n# => (.*)/m.exec(page);
+it('the service gives the answer that is shown, and stops cleanly', async ({ skip }) => {
   const service = spawn(process.execPath, [`${folder}main.js`], {
     env: { ...process.env, ...env, PORT: '0' },
     stdio: ['ignore', 'pipe', 'inherit'],
@@ -37,8 +44,9 @@ it('the service gives the answer that is shown, and stops cleanly', async () => 
   onTestFinished(() => void service.kill('SIGKILL'));
   const ended = once(service, 'exit');
   const [, port] = /Port (\d+)/.exec(await Promise.race([once(service.stdout, 'data'), ended]));
-  const response = await fetch(`http://127.0.0.1:${port}${path}`);
-  expect(await response.text()).toBe(answer);
+  expect(query.code).toContain('127.0.0.1:8080/');
+  const commands = `export no_proxy=127.0.0.1\n${query.code.replaceAll(':8080/', `:${port}/`)}`;
+  expectPrinted(query, await runCommands(commands, { folder, skip }));
   service.kill('SIGTERM');
   expect(await ended).toEqual([0, null]);
 });

@@ -9,7 +9,7 @@ import { openDevice } from 'gpu-offload';
 import { onTestFinished } from 'vitest';
 
 const PROGRAM = fileURLToPath(new URL('party.js', import.meta.url));
-const PYTHON = process.env.GPU_OFFLOAD_PYTHON || 'python3';
+export const PYTHON = process.env.GPU_OFFLOAD_PYTHON || 'python3';
 
 const selector = process.env.GPU_OFFLOAD_DEVICE?.trim() || 'host';
 export const isGpu = /^cuda/i.test(selector);
