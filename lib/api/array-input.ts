@@ -3,7 +3,7 @@
 import type { DType } from '../base/dtype.js';
 import type { ParameterBinding } from '../runtime/launch/parameters.js';
 import type { Runtime } from '../runtime/runtime.js';
-import type { DeviceBuffer } from './buffer.js';
+import { DeviceBuffer } from './buffer.js';
 
 /** An array of `gpu-offload/array` whose memory holds `T`: `u8` for `bool`, and pairs of floats for complex. */
 export interface ArrayInput<T extends DType = DType> {
@@ -28,8 +28,9 @@ interface Lendable {
   readonly [LENDER]: Lender;
 }
 
+/** A buffer is slow to say that it lacks a key. */
 export const isArrayInput = (value: unknown): value is Lendable =>
-  typeof value === 'object' && value !== null && LENDER in value;
+  typeof value === 'object' && value !== null && !DeviceBuffer.is(value) && LENDER in value;
 
 /** The arguments, with a buffer for each array that is given for a pointer. */
 export function lendArrays(

@@ -323,5 +323,5 @@ export class DeviceBuffer<T extends DType = DType> implements Disposable {
   }
 }
 
-guardElements(DeviceBuffer.prototype, 'A buffer', 'read()');
+guardElements(DeviceBuffer.prototype, 'A buffer', 'read()', 'subarray(), write() and fill()');
 StandIn.prototype = DeviceBuffer.prototype;

@@ -254,8 +254,7 @@ export class Kernel<S extends ValueSignature = Signature> {
       if (binding.write !== undefined) builder.setValue(binding, index, value);
       else if (binding.pointer === undefined || value === IN_BYTES) continue;
       else if (checksExtents || !DeviceBuffer.standsFor(value, pointers[index] as Region)) {
-        if (!DeviceBuffer.is(value) && isArrayInput(value))
-          args = lendArrays(this.#home.runtime, slots, args);
+        if (isArrayInput(value)) args = lendArrays(this.#home.runtime, slots, args);
         this.#bindPointer(builder, index, args[index], takeArray);
       }
     }

@@ -249,4 +249,4 @@ export class NDArray {
   }
 }
 
-guardElements(NDArray.prototype, 'An array', 'toArray()');
+guardElements(NDArray.prototype, 'An array', 'toArray()', 'at() and with()');

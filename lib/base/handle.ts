@@ -22,18 +22,36 @@ export function identities(className: string): () => object {
   return () => ({ number: ++handlesMade, rule });
 }
 
+/** An index, or what NumPy's brackets take. */
+const isIndex = (key: string | symbol): boolean => typeof key === 'string' && /^[-\d:.]/.test(key);
+
 /**
- * Makes it an error to take a class's instances for their elements. `Blob`, `fetch`, `Buffer.from` and typed arrays
- * accept any object, and would silently make text, zeros or NaNs of one. Every copy starts at the index 0.
+ * Makes it an error to take a class's instances for their elements. Brackets would silently give `undefined`, and
+ * `Blob`, `fetch`, `Buffer.from` and typed arrays would make text, zeros or NaNs.
+ *
+ * A proxy ends the chain of prototypes, so only a key that the class lacks pays for it. Keep such keys, and an
+ * `instanceof` that fails, off hot paths.
  */
-export function guardElements(prototype: object, owner: string, method: string): void {
-  const refusal = (consequence: string) => () => {
-    throw new TypeError(`${owner}'s elements are on the device, so ${consequence}; await ${method} for them`);
-  };
+export function guardElements(prototype: object, owner: string, method: string, instead: string): void {
+  const refusal =
+    (consequence: string, more = '') =>
+    () => {
+      throw new TypeError(
+        `${owner}'s elements are on the device, so ${consequence}; await ${method} for them${more}`,
+      );
+    };
   const asMethod = (value: unknown) => ({ value, writable: true, configurable: true });
-  const index = refusal('it cannot be indexed or copied as a typed array is');
+  const refuseIndex = refusal('it cannot be indexed or copied as a typed array is', `, or use ${instead}`);
+  const traps: ProxyHandler<object> = {
+    has: (target, key) => isIndex(key) || key in target,
+    get: (target, key, self) => (isIndex(key) ? refuseIndex() : Reflect.get(target, key, self)),
+    set: (target, key, value, self) => (isIndex(key) ? refuseIndex() : Reflect.set(target, key, value, self)),
+  };
+  Object.setPrototypeOf(prototype, new Proxy({}, traps));
   Object.defineProperties(prototype, {
-    0: { get: index, set: index, configurable: true },
+    // A promise looks for it in each result.
+    // biome-ignore lint/suspicious/noThenProperty: it is no function
+    then: asMethod(undefined),
     toString: asMethod(refusal('it is not a string')),
     toJSON: asMethod(refusal('it has no JSON')),
     // Without this, Jest calls every getter to show a difference, and reports what one throws.

@@ -1,5 +1,6 @@
 // What Node's and test runners' tools make of the library's objects.
 
+import assert from 'node:assert';
 import { inspect, isDeepStrictEqual } from 'node:util';
 import { DeviceBuffer, output } from 'gpu-offload';
 import { arrays, NDArray } from 'gpu-offload/array';
@@ -52,7 +53,11 @@ it('two that are alike are not equal', async () => {
   for (const [name, handle] of Object.entries(first)) {
     expect({ handle }).toEqual({ handle });
     expect({ handle }).not.toEqual({ handle: second[name] });
+    expect({ handle }).not.toStrictEqual({ handle: second[name] });
+    expect({ handle }).not.toMatchObject({ handle: second[name] });
     expect(isDeepStrictEqual(handle, second[name])).toBe(false);
+    assert.notDeepEqual(handle, second[name]);
+    expect(() => assert.deepStrictEqual(handle, second[name])).toThrow(assert.AssertionError);
   }
 });
 
@@ -78,12 +83,29 @@ it.each(['buffer', 'array'])('the %s is not silently taken for its elements', as
     () => Array.from(memory),
     () => new Float32Array(memory),
     () => new Float32Array(256).set(memory),
-    () => memory[0],
-    () => {
-      memory[0] = 1;
-    },
+    () => Array.prototype.slice.call(memory, 1),
   ];
   for (const use of uses) expect(use, String(use)).toThrow(/await (read|toArray)\(\) for/);
+});
+
+it.each([
+  ['buffer', 'or use subarray(), write() and fill()'],
+  ['array', 'or use at() and with()'],
+])('brackets on the %s throw, whatever the index', async (name, advice) => {
+  const memory = (await makeEach())[name];
+  for (const index of [0, 1, 5, -1, 0.5, 2 ** 40, 7n, [1, 2], '1:', ':', '...']) {
+    expect(() => memory[index], String(index)).toThrow(advice);
+    expect(() => Reflect.set(memory, index, 1), String(index)).toThrow(advice);
+  }
+  expect(Object.keys(memory)).toEqual(['identity']);
+});
+
+it.each(['buffer', 'array'])('the %s is an ordinary object for other keys', async (name) => {
+  const memory = (await makeEach())[name];
+  expect([memory.label, 'label' in memory, memory instanceof Object]).toEqual([undefined, false, true]);
+  memory.label = 'weights';
+  expect([Object.hasOwn(memory, 'label'), (await makeEach())[name].label]).toEqual([true, undefined]);
+  expect(memory.valueOf()).toBe(await memory);
 });
 
 it('an output shows its array, and is compared by it', () => {

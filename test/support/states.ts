@@ -106,8 +106,8 @@ export function crossWithStates({ listed, operations = listed, makers, classes, 
           (member) => `${owner}.${member}`,
         ),
       );
-    // Those of guardElements() throw in every state.
-    const isOperation = (name) => !/\.(constructor|0|toString|toJSON)$/.test(name);
+    // Those of guardElements() are the same in every state.
+    const isOperation = (name) => !/\.(constructor|then|toString|toJSON)$/.test(name);
     expect(members.filter((name) => !names.has(name) && isOperation(name))).toEqual([]);
   });
 

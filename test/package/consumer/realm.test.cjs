@@ -29,6 +29,17 @@ describe.each([
     await expect(gpu.compile(new URL('file:///none.cu'))).rejects.toThrow(OffloadError);
   });
 
+  test('two handles that are alike are not equal', () => {
+    const np = arrays(gpu);
+    for (const make of [() => gpu.alloc('f32', 2), () => np.ones(2), () => gpu.stream()]) {
+      const [one, other] = [make(), make()];
+      expect([one]).toEqual([one]);
+      expect([one]).not.toEqual([other]);
+      expect([one]).not.toStrictEqual([other]);
+      expect(() => expect(one).toEqual(other)).toThrow('equals only itself');
+    }
+  });
+
   test('a comparison that fails beside an array or a buffer shows the difference', () => {
     const [array, buffer] = [arrays(gpu).ones(2), gpu.alloc('f32', 2)];
     buffer.dispose();
