@@ -10,6 +10,9 @@ const BALLAST_BYTES = 128 * 2 ** 20;
 /** A prompt does nothing if a collection is under way already, so it is repeated. */
 const MS_BETWEEN_PROMPTS = 100;
 const MOST_PROMPTS = 10;
+const MOST_RECENT = 16;
+
+const RESOLVED = Promise.resolve();
 
 let collectedCount = 0;
 let collection: Promise<boolean> | undefined;
@@ -19,13 +22,43 @@ const collected = new FinalizationRegistry<Releasable>((resource) => {
   resource.release();
 });
 
-/** The safety net for a forgotten `dispose`. The resource must not refer to its owner. */
+// Registering takes longer than a launch does, and many buffers are disposed of before their caller yields. So the
+// latest few are held until it has, which is the earliest that the registry could call back.
+const recentOwners: object[] = [];
+const recentResources: Releasable[] = [];
+let isRegisteringSoon = false;
+
+function registerRecent(): void {
+  for (let resource = recentResources.pop(); resource; resource = recentResources.pop())
+    collected.register(recentOwners.pop() as object, resource, resource);
+}
+
+function registerOnYield(): void {
+  isRegisteringSoon = false;
+  registerRecent();
+}
+
+/** The safety net for a forgotten `dispose`. The resource has one owner at a time, and must not refer to it. */
 export function releaseWhenCollected(owner: object, resource: Releasable): void {
-  collected.register(owner, resource, resource);
+  if (recentOwners.length === MOST_RECENT) registerRecent();
+  recentOwners.push(owner);
+  recentResources.push(resource);
+  if (!isRegisteringSoon) void RESOLVED.then(registerOnYield);
+  isRegisteringSoon = true;
 }
 
 export function forgetCollection(resource: Releasable): void {
-  collected.unregister(resource);
+  const last = recentResources.length - 1;
+  let index = last;
+  while (index >= 0 && recentResources[index] !== resource) index--;
+  if (index < 0) {
+    collected.unregister(resource);
+    return;
+  }
+  recentOwners[index] = recentOwners[last] as object;
+  recentResources[index] = recentResources[last] as Releasable;
+  recentOwners.pop();
+  recentResources.pop();
 }
 
 export function releaseNow(resource: Releasable): void {
@@ -48,7 +81,7 @@ function promptCollection(): Promise<boolean> {
         finish(true);
       },
     };
-    releaseWhenCollected({}, sentinel);
+    collected.register({}, sentinel, sentinel);
     try {
       new ArrayBuffer(BALLAST_BYTES);
     } catch {
