@@ -10,7 +10,6 @@ type ArrayCopy = (
   address: number,
   threads: number,
   budgetMicroseconds: number,
-  bypassCache: boolean,
 ) => number;
 
 /** Host memory calls that every backend shares. */

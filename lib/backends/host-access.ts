@@ -9,8 +9,6 @@ const SLICE_MICROSECONDS = 700;
 const MOST_COPY_THREADS = 12;
 /** A thread needs this much of a copy to be worth its part in it. */
 const BYTES_PER_THREAD = 32 * 1024;
-/** Only the largest downloads come in slices of this size, and they would not stay in the cache anyway. */
-const BYPASS_CACHE_FROM = 4 * 2 ** 20;
 
 export function hostAccess(support: SupportCalls): HostAccess {
   const threads = Math.min(MOST_COPY_THREADS, Math.ceil(availableParallelism() * 0.75));
@@ -19,17 +17,10 @@ export function hostAccess(support: SupportCalls): HostAccess {
   const mappingThreads = Math.ceil(threads / 2);
   const threadsFor = ({ length }: Uint8Array) => Math.min(threads, Math.ceil(length / BYTES_PER_THREAD));
   return {
-    // The device reads a staging buffer sooner from memory than from the caches of several cores.
     copyFromArray: (array, address) =>
-      support.copyFromArray(array, address, threadsFor(array), SLICE_MICROSECONDS, true),
+      support.copyFromArray(array, address, threadsFor(array), SLICE_MICROSECONDS),
     copyIntoArray: (array, address) =>
-      support.copyIntoArray(
-        array,
-        address,
-        threadsFor(array),
-        SLICE_MICROSECONDS,
-        array.length >= BYPASS_CACHE_FROM,
-      ),
+      support.copyIntoArray(array, address, threadsFor(array), SLICE_MICROSECONDS),
     addressOf: (array) => support.addressOf(array),
     sleep: (microseconds) => support.sleep(microseconds),
     zero: (address, bytes) => support.zero(address, bytes),

@@ -30,8 +30,7 @@ Napi::Value CopyArray(const Napi::CallbackInfo& info) {
     return ToNumber(info.Env(), array.size);
   }
   size_t copied = ParallelCopy({target, source, array.size, ToInteger<unsigned>(info[2]),
-                                std::chrono::microseconds(ToInteger<int64_t>(info[3])),
-                                info[4].As<Napi::Boolean>().Value()});
+                                std::chrono::microseconds(ToInteger<int64_t>(info[3]))});
   return ToNumber(info.Env(), copied);
 }
 

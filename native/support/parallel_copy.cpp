@@ -8,11 +8,11 @@
 #include <atomic>
 #include <climits>
 #include <cstdint>
-#include <cstring>
 #include <mutex>
 #include <thread>
 
 #include "support/background.h"
+#include "support/streaming_copy.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -35,6 +35,9 @@ constexpr unsigned kShortestRun = 6;
 // Helpers wait for the next copy for about as long as the bus and a kernel could take over the last one.
 constexpr size_t kBytesPerSpinMicrosecond = 2 << 10;
 constexpr size_t kMostSpinMicroseconds = 300;
+// A helper that only copies and spins would keep its core from the garbage collector's threads for a whole time
+// slice, and its CPU time would be booked up to a tick late.
+constexpr std::chrono::microseconds kBetweenYields(100);
 // One for each bit of a futex's mask.
 constexpr unsigned kMostHelpers = 31;
 
@@ -44,22 +47,6 @@ void Relax() {
 #else
   std::this_thread::yield();
 #endif
-}
-
-void CopyPastCache(char* target, const char* source, size_t size) {
-  size_t done = 0;
-#ifdef __SSE2__
-  constexpr size_t kLine = 64;
-  done = std::min(size, -reinterpret_cast<uintptr_t>(target) % kLine);
-  std::memcpy(target, source, done);
-  for (; done + kLine <= size; done += kLine) {
-    auto* from = reinterpret_cast<const __m128i*>(source + done);
-    auto* to = reinterpret_cast<__m128i*>(target + done);
-    for (int i = 0; i < 4; ++i) _mm_stream_si128(to + i, _mm_loadu_si128(from + i));
-  }
-  _mm_sfence();
-#endif
-  std::memcpy(target + done, source + done, size - done);
 }
 
 // Chunks are claimed in order and always finished, so what has been copied is a prefix.
@@ -76,11 +63,7 @@ class Copy {
       size_t start = claimed_.fetch_add(chunk_);
       if (start >= request_.size) return;
       size_t size = std::min(chunk_, request_.size - start);
-      if (request_.bypass_cache) {
-        CopyPastCache(request_.target + start, request_.source + start, size);
-      } else {
-        std::memcpy(request_.target + start, request_.source + start, size);
-      }
+      StreamingCopy(request_.target + start, request_.source + start, size);
     } while (Clock::now() < deadline_);
   }
 
@@ -125,7 +108,7 @@ class Crew {
   }
 
   void Serve(uint32_t bit) {
-    Clock::time_point until;
+    Clock::time_point until, yielded;
     for (uint32_t seen = 0;;) {
       while (round_ == seen && Clock::now() < until) Relax();
       if (round_ == seen) {
@@ -138,7 +121,11 @@ class Crew {
       ++inside_;
       if (Copy* copy = current_) copy->Help();
       --inside_;
-      until = Clock::now() + spin_.load(std::memory_order_relaxed);
+      const Clock::time_point now = Clock::now();
+      until = now + spin_.load(std::memory_order_relaxed);
+      if (now - yielded < kBetweenYields) continue;
+      yielded = now;
+      std::this_thread::yield();
     }
   }
 

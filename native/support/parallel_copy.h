@@ -13,8 +13,6 @@ struct CopyRequest {
   unsigned threads;
   // No new chunk is begun after this long.
   std::chrono::microseconds budget;
-  // Write past the cache, which saves reading each line of the target first.
-  bool bypass_cache;
 };
 
 // Copies a prefix of the request, at least one chunk, and returns its length. No other thread touches

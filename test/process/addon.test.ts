@@ -54,7 +54,7 @@ describe('the addon', () => {
     expect(() => cuda.launcher.cuLaunchKernel(new Uint8Array(new Float64Array(11).fill(8).buffer))).toThrow(
       /cut short/,
     );
-    expect(() => support.copyFromArray([], 0, 1, 1, false)).toThrow(/Uint8Array/);
+    expect(() => support.copyFromArray([], 0, 1, 1)).toThrow(/Uint8Array/);
   });
 });
 
