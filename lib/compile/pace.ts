@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 
-const SLICE_MS = 4;
+const SLICE_MS = 1;
 const WORK_BETWEEN_CLOCKS = 256;
 
 /** Cuts long work into slices: `if (pace.isDue()) await pace.rest()`. */

@@ -172,6 +172,8 @@ async function followed<K extends KernelLayout>(
 export async function withFacts<K extends KernelLayout>(given: readonly K[], subject: Subject): Promise<K[]> {
   let kernels = given;
   const pace = new Pace();
+  // Reading the image and its signatures has just taken a slice.
+  await pace.rest();
   let globals = new Globals(kernels, subject.variables);
   try {
     const code = await subject.read(pace);
