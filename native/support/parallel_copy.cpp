@@ -52,17 +52,14 @@ void Relax() {
 // Chunks are claimed in order and always finished, so what has been copied is a prefix.
 class Copy {
  public:
-  explicit Copy(const CopyRequest& request)
-      : request_(request),
-        chunk_(std::clamp(request.size / (kChunksPerThread * std::max(request.threads, 1u)) & -kSmallestChunk,
-                          kSmallestChunk, kLargestChunk)),
-        deadline_(Clock::now() + request.budget) {}
+  explicit Copy(const CopyRequest& request) : request_(request), deadline_(Clock::now() + request.budget) {}
 
   void Help() {
     do {
-      size_t start = claimed_.fetch_add(chunk_);
+      const size_t chunk = ChunkAfter(claimed_.load(std::memory_order_relaxed));
+      const size_t start = claimed_.fetch_add(chunk);
       if (start >= request_.size) return;
-      size_t size = std::min(chunk_, request_.size - start);
+      const size_t size = std::min(chunk, request_.size - start);
       StreamingCopy(request_.target + start, request_.source + start, size);
     } while (Clock::now() < deadline_);
   }
@@ -70,8 +67,14 @@ class Copy {
   size_t copied() const { return std::min(claimed_.load(), request_.size); }
 
  private:
+  // Chunks shrink towards the end, so that the threads finish together.
+  size_t ChunkAfter(size_t claimed) const {
+    const size_t left = request_.size - std::min(claimed, request_.size);
+    const size_t share = left / (kChunksPerThread * std::max(request_.threads, 1u));
+    return std::clamp(share & -kSmallestChunk, kSmallestChunk, kLargestChunk);
+  }
+
   const CopyRequest request_;
-  const size_t chunk_;
   const Clock::time_point deadline_;
   alignas(64) std::atomic<size_t> claimed_{0};
 };

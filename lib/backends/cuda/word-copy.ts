@@ -35,13 +35,15 @@ const PTX = `.version 6.3
 
 const WORD = 4;
 const THREADS = 256;
-const MOST_BYTES = 256 * 1024;
+const MOST_BYTES = 4 * 2 ** 20;
+/** A larger copy would keep multiprocessors from other streams' kernels for longer than it saves. */
+const MOST_BYTES_AMONG_OTHERS = 256 * 1024;
 
 /** The source that stands for zeros. */
 export const ZEROS = 0;
 
 /**
- * A kernel that makes a small copy, to or from pinned memory. Beside another kernel, it ends about
+ * A kernel that makes a copy, to or from pinned memory. Beside another kernel, it ends about
  * 5 microseconds sooner than a copy, which has to wait for the hand-over to the copy engine.
  */
 export class WordCopy {
@@ -82,7 +84,7 @@ export class WordCopy {
 
   /** False if the copy does not suit. */
   launch(stream: CudaStream, target: number, source: number, bytes: number): boolean {
-    if (!this.aim(this.#step, target, source, bytes)) return false;
+    if (bytes > MOST_BYTES_AMONG_OTHERS || !this.aim(this.#step, target, source, bytes)) return false;
     this.#kernel.launch(stream, this.#step.packet, false);
     return true;
   }

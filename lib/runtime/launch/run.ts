@@ -9,7 +9,7 @@ import { gather } from '../memory/array-bytes.js';
 import type { HostRange } from '../memory/host-range.js';
 import { withScratch } from '../memory/scratch.js';
 import { type ScratchLease, takeLease, withLease } from '../memory/scratch-lease.js';
-import { SMALL_COPY_BYTES } from '../memory/staging.js';
+import { LARGEST_SLICE, SMALL_COPY_BYTES } from '../memory/staging.js';
 import type { Job } from '../queue/job.js';
 import type { Runtime } from '../runtime.js';
 import { enqueueDelivery, enqueueDownload, enqueueUpload } from '../transfer/transfer.js';
@@ -26,6 +26,8 @@ type Layout = 'zero-copy' | 'packed' | 'separate';
 
 /** After a pause, a call's time is mostly that of fetching its code, and the path of a lease has least. */
 const LARGEST_LEASE = 512 * 1024;
+/** A lease's copies are not cut into slices, so only a call that has the device to itself takes one of this size. */
+const LARGEST_LONE_LEASE = LARGEST_SLICE;
 
 /** The zeros of a smaller output cross the bus in less time than one more call of the driver takes. */
 const SMALLEST_FILL = 32 * 1024;
@@ -33,7 +35,8 @@ const SMALLEST_FILL = 32 * 1024;
 const ZEROS = new ArrayBuffer(LARGEST_LEASE);
 let lastZeros = new Uint8Array(0);
 
-function zeros(length: number): Uint8Array {
+function zeros(most: number): Uint8Array {
+  const length = Math.min(most, ZEROS.byteLength);
   if (lastZeros.length !== length) lastZeros = new Uint8Array(ZEROS, 0, length);
   return lastZeros;
 }
@@ -63,7 +66,9 @@ export function enqueueRun(
 ): void {
   let total = 0;
   for (const { bytes } of groups) total += smallestBlock(bytes);
-  const isSmall = total > 0 && total <= LARGEST_LEASE;
+  const { inFlight, queuedCalls } = runtime.scheduler;
+  const isSmall = total > 0 && total <= (inFlight + queuedCalls === 0 ? LARGEST_LONE_LEASE : LARGEST_LEASE);
+  // A lease takes only blocks that are at hand, so a call that gets none leaves the right one for the next.
   const layout = isSmall && runtime.backend.packsArguments ? 'packed' : 'separate';
   if (isSmall && mayLease && isStagedAtCall(groups)) {
     const leased = layout === 'packed' && total <= SMALL_COPY_BYTES && launch.isBrief ? 'zero-copy' : layout;

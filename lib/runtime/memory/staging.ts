@@ -12,7 +12,7 @@ const MiB = 1024 * KiB;
 export const SMALL_COPY_BYTES = 64 * KiB;
 
 const SMALLEST_SLICE = 256 * KiB;
-const LARGEST_SLICE = 4 * MiB;
+export const LARGEST_SLICE = 4 * MiB;
 
 /**
  * The processor copies one slice while the bus carries another. Each slice costs a fixed time in calls, and one slice's
