@@ -48,7 +48,7 @@ const POLL_KERNELS_MS = 3;
 /** While waits keep outlasting that, polling them would only burn a core. */
 const POLL_SLOW_KERNELS_MS = 0.1;
 /** A copy is sure to end soon. */
-const POLL_COPIES_MS = 10;
+const POLL_COPIES_MS = 25;
 
 /** At exit, the notes of kernels that have ended get 20 ms to arrive. */
 const EXIT_LOOKS = 100;
