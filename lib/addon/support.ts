@@ -5,12 +5,7 @@ export interface ExposedMemory {
 }
 
 /** Copies a prefix, stopping soon after the budget is spent, and returns its length. */
-type ArrayCopy = (
-  array: Uint8Array,
-  address: number,
-  threads: number,
-  budgetMicroseconds: number,
-) => number;
+type ArrayCopy = (array: Uint8Array, address: number, threads: number, budgetMicroseconds: number) => number;
 
 /** Host memory calls that every backend shares. */
 export interface SupportCalls {

@@ -35,8 +35,8 @@ constexpr unsigned kShortestRun = 6;
 // Helpers wait for the next copy for about as long as the bus and a kernel could take over the last one.
 constexpr size_t kBytesPerSpinMicrosecond = 2 << 10;
 constexpr size_t kMostSpinMicroseconds = 300;
-// A helper that only copies and spins would keep its core from the garbage collector's threads for a whole time
-// slice, and its CPU time would be booked up to a tick late.
+// A helper that only copies and spins would keep its core from the garbage collector's threads for a whole
+// time slice, and its CPU time would be booked up to a tick late.
 constexpr std::chrono::microseconds kBetweenYields(100);
 // One for each bit of a futex's mask.
 constexpr unsigned kMostHelpers = 31;

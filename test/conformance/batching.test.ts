@@ -211,3 +211,23 @@ it('a repeated run takes new arrays, sizes and scalars each time, and its output
   }
   if (sent) expect(sent()).toEqual(expect.arrayContaining([3, 4]));
 });
+
+it('a repeated run on some MiB gives the same results alone as beside others', async () => {
+  const { module, mock } = await setUp();
+  const sent = mock && watchLaunches(mock);
+  const sum = module.kernel('sum');
+  const length = 300_001;
+  const check = async (step) => {
+    const n = length - 1000 * step;
+    const [a, total] = [iota(length).map((value) => value * step), new Int32Array(length).fill(-1)];
+    await sum.run({ threads: n }, n, a, iota(length), output(total));
+    expectSameBytes(
+      total,
+      iota(length).map((value) => (value < n ? value * (step + 1) : 0)),
+    );
+  };
+  for (let step = 0; step < 20; step++) await check(step);
+  // The upload, the zeros, the kernel and the download.
+  if (sent) expect(sent().at(-1)).toBe(4);
+  await Promise.all([20, 21, 22, 23].map(check));
+});

@@ -6,6 +6,8 @@ import { DeviceBuffer, output } from 'gpu-offload';
 import { arrays, NDArray } from 'gpu-offload/array';
 import { MockMachine } from 'gpu-offload/testing';
 import { expect, it, onTestFinished } from 'vitest';
+import { mockDevice } from '../support/mock.js';
+import { collectUntil } from '../support/values.js';
 
 async function makeEach() {
   const gpu = await new MockMachine({ devices: [{ name: 'Small', totalMemory: 2 ** 30 }] }).openDevice();
@@ -134,4 +136,16 @@ it.each([
 ])('the launch config %o is refused, since %s', async (config, fault) => {
   const { kernel, buffer } = await makeEach();
   expect(() => kernel.launch(config, 1, buffer)).toThrow(fault);
+});
+
+it('buffers that are made in one turn are all freed, whichever of them are disposed of', async () => {
+  const { gpu } = await mockDevice();
+  const kept = (() => {
+    const buffers = Array.from({ length: 41 }, () => gpu.allocUnsafe('u8', 256));
+    for (const index of [40, 35, 33, 2, 17]) buffers[index].dispose();
+    return buffers[36];
+  })();
+  await collectUntil(() => gpu.memory().inUse === 256);
+  kept.fill(3);
+  expect((await kept.read())[255]).toBe(3);
 });

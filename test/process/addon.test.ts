@@ -6,6 +6,7 @@ import { loadAddon } from '../../lib/addon/load.js';
 import { onStandIn } from '../stand-in/index.js';
 import { cleanly, runNode, runScript } from '../support/child.js';
 import { hasNvrtc } from '../support/nvrtc.js';
+import { expectSameBytes, noise } from '../support/values.js';
 import { describeOnDevices } from './devices.js';
 
 const NO_DRIVER = { GPU_OFFLOAD_LIBCUDA: '/no such folder/libcuda.so.1', GPU_OFFLOAD_DEVICE: '' };
@@ -23,6 +24,23 @@ describe('the addon', () => {
   it('names the symbol that the wrong library lacks', async () => {
     const { stdout } = await runScript(REPORT, { ...NO_DRIVER, GPU_OFFLOAD_LIBCUDA: 'libm.so.6' });
     expect(stdout).toContain('libm.so.6: it has no symbol cuInit');
+  });
+
+  it.each([1, 3, 12])('copies exactly the bytes asked for at any alignment, on %i threads', (threads) => {
+    const { support } = loadAddon();
+    const source = noise(700_000);
+    for (const [from, to, length] of [
+      [0, 0, 65_537],
+      [1, 63, 131_072],
+      [17, 5, 699_001],
+      [64, 31, 300_003],
+    ]) {
+      const [target, expected] = [new Uint8Array(source.length), new Uint8Array(source.length)];
+      const part = source.subarray(from, from + length);
+      expected.set(part, to);
+      expect(support.copyFromArray(part, support.addressOf(target) + to, threads, 1e7)).toBe(length);
+      expectSameBytes(target, expected);
+    }
   });
 
   it.skipIf(!hasNvrtc)('lets the process exit during a compile', async () => {
