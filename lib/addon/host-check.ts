@@ -11,6 +11,7 @@ export const FINDING_KINDS = [
   'skippedBarrier',
   'badMask',
   'badFree',
+  'localAtomic',
 ] as const;
 export const PLACE_KINDS = ['none', 'argument', 'buffer', 'shared', 'heap', 'stack'] as const;
 export const BufferKind = { unwritten: 0, written: 1, open: 2, ignored: 3 } as const;

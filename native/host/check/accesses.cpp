@@ -66,6 +66,8 @@ void BlockCheck::Touch(const void* pointer, unsigned long bytes, Access access, 
   if (bytes == 0) return;
   Attempt attempt = {uintptr_t(pointer), bytes, access, frame};
   const Region& region = RegionOf(attempt);
+  if (IsAtomic(access) && Writes(access) && regions_.IsOnStack(attempt.address))
+    Report(Describe(Kind::kLocalAtomic, attempt));
   // The barrier of a tile of several warps is a counter in the runtime's own memory.
   if (region.pages == nullptr) return IsAtomic(access) ? clocks_.Acquire(thread_) : void();
   // A struct's copy is announced as a write and then a read, before either is made.

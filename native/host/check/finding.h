@@ -24,6 +24,7 @@ struct Finding {
     kSkippedBarrier,
     kBadMask,
     kBadFree,
+    kLocalAtomic,
   };
 
   // One thread's part in it.

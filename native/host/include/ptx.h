@@ -207,6 +207,8 @@ T atom_cas(T* address, T expected, T value) {
 }
 
 inline void Copy(u8* to, const u8* from, u32 bytes, u32 given) {
+  NoticeAlignment(to, bytes);
+  if (given > 0) NoticeAlignment(from, bytes);
   for (u32 i = 0; i < bytes; ++i) to[i] = i < given ? from[i] : 0;
 }
 
@@ -236,6 +238,7 @@ auto Multiply(Elements<A, kOfA> a, Elements<B, kOfB> b, Elements<C, kOfC> c, boo
 
 // This lane's pair of an 8 by 8 matrix, for which each of 8 lanes has the address of a row.
 inline u32 LoadMatrix(const u16* own, int matrix, bool is_transposed, Site site = {}) {
+  if (int(Lane()) / 8 == matrix) NoticeAlignment(own, 16);
   const Exchange exchange = ExchangeInWarp(~0u, ToWord(own), site);
   const int line = Lane() / 4, along = Lane() % 4 * 2;
   const u16* const first = ReadLane(exchange, 8 * matrix + (is_transposed ? along : line), own);

@@ -102,6 +102,7 @@ export function describeFinding(finding: HostFinding, scene: Scene): string {
     divergentBarrier: `has a divergent barrier: it waits at one ${there}, and at another ${here}`,
     skippedBarrier: `has a divergent barrier: it waits at one ${there}, but skips it and goes on ${here}`,
     badFree: `freed a pointer that malloc had not returned, or freed it twice, ${here}`,
+    localAtomic: `used an atomic on a local variable, where a GPU has them only for global and shared memory, ${here}`,
     badMask: `gave a warp operation the mask ${hex(number)}, which leaves out the calling lane, ${here}`,
   }[FINDING_KINDS[finding.kind] ?? 'race'];
 }

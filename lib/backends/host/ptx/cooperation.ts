@@ -16,16 +16,20 @@ function strength(i: Instruction): string {
   return i.take('volatile|cv') ? 'Volatile' : '';
 }
 
+/** A vector is aligned as a whole. */
+const vectorAt = (address: string, count: number) =>
+  `auto* __at = ${address}; ::__gpu_offload::NoticeAlignment(__at, ${count} * sizeof *__at);`;
+
 function load(i: Instruction): string {
   const name = `${PTX}${strength(i)}Load`;
   const loads = i.members(0).map((text, index) => i.write(text, `${name}(__at + ${index})`));
-  return `auto* __at = ${i.address(1, i.type, isShared(i))}; ${loads.join(' ')}`;
+  return `${vectorAt(i.address(1, i.type, isShared(i)), loads.length)} ${loads.join(' ')}`;
 }
 
 function store(i: Instruction): string {
   const name = `${PTX}${strength(i)}Store`;
   const stores = i.members(1).map((text, index) => `${name}(__at + ${index}, ${i.read(text)});`);
-  return `auto* __at = ${i.address(0, i.type, isShared(i))}; ${stores.join(' ')}`;
+  return `${vectorAt(i.address(0, i.type, isShared(i)), stores.length)} ${stores.join(' ')}`;
 }
 
 /** An expression for the old value. The address is operand `first`. */

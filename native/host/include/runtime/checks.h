@@ -85,6 +85,12 @@ __GPU_OFFLOAD_NOTICE inline void NoticeWarpBarrier() { __GPU_OFFLOAD_CHECK(Reach
 // For an atomic that publishes what its thread has done before.
 __GPU_OFFLOAD_NOTICE inline void NoticeRelease() { __GPU_OFFLOAD_CHECK(Fence(true)); }
 
+// For a wide access that is made of narrower ones.
+__GPU_OFFLOAD_NOTICE inline void NoticeAlignment(const void* address, unsigned bytes) {
+  if ((unsigned long)address % bytes != 0)
+    __GPU_OFFLOAD_CHECK(NoteMisaligned(address, bytes, __GPU_OFFLOAD_FRAME));
+}
+
 // For an atomic that is made of others.
 __GPU_OFFLOAD_NOTICE inline void NoticeAtomic([[maybe_unused]] const void* address,
                                               [[maybe_unused]] unsigned bytes,
