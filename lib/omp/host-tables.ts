@@ -20,6 +20,8 @@ const KNOWN_FLAGS = 0x3fff;
 const MOST_ENTRIES = 4096;
 
 const GOMP_MAP_FIRSTPRIVATE_INT = 13;
+/** By the two lowest bits of clang's map types, and by GCC's plain kinds. */
+const MAPS = [undefined, 'to', 'from', 'tofrom'] as const;
 
 /** An instruction whose operand is relative to the instruction pointer. */
 interface Reference {
@@ -104,6 +106,7 @@ export function clangClues(file: HostFile, { references, regionCount }: Caller, 
     const clues = kinds.map(({ flags }) => ({
       isValue: (flags & LITERAL) !== 0 && (flags & IMPLICIT) !== 0,
       isAddress: !(flags & LITERAL),
+      map: flags & IMPLICIT ? undefined : MAPS[flags & 3],
     }));
     // Where all sizes are constant they come just before. No map type is 4, so a table with that is not one of those.
     const isAdjacent = address - start === 8 * count || address - start === 8 * (count + (count % 2));
@@ -130,9 +133,9 @@ export function gccClues(file: HostFile, kindTables: ReadonlyMap<number, number>
   return Array.from(addresses, (address) => {
     const table = file.from(address).subarray(0, Math.min(2 * MOST_ENTRIES, kindTables.get(address) ?? 0));
     return Array.from({ length: table.length >> 1 }, (_, index) => {
-      const isValue = table[2 * index] === GOMP_MAP_FIRSTPRIVATE_INT;
+      const kind = table[2 * index] as number;
       // A pointer from is_device_ptr has that kind too, so only the other kinds tell anything.
-      return isValue ? {} : { isAddress: true };
+      return kind === GOMP_MAP_FIRSTPRIVATE_INT ? {} : { isAddress: true, map: MAPS[kind] };
     });
   });
 }

@@ -26,6 +26,8 @@ export interface Clue {
   readonly isAddedTo?: boolean | undefined;
   /** The type of a float that is loaded from it. */
   readonly float?: 'f32' | 'f64' | undefined;
+  /** Which ways a clause of the source copies what it points to. */
+  readonly map?: 'to' | 'from' | 'tofrom' | undefined;
 }
 
 export interface Evidence {
@@ -79,6 +81,36 @@ function findSwap(signature: readonly ParameterType[], slots: readonly Slot[]): 
   );
 }
 
+/**
+ * Likewise, by the map clauses: a result is called `const`, and an input of its type is not. `tofrom` may be written
+ * for what is only read, so it counts only if the signature leaves the region no other result.
+ */
+function swapIn(
+  signature: readonly ParameterType[],
+  clues: readonly (Clue | undefined)[],
+): string | undefined {
+  const pointers = signature.flatMap((given, index) =>
+    isScalar(given) ? [] : { given, number: index + 1, map: clues[index]?.map },
+  );
+  const hasResult = pointers.some(({ given, map }) => !isConst(given) && map !== 'to');
+  for (const { given, number, map } of pointers) {
+    if (!isConst(given) || !(map === 'from' || (map === 'tofrom' && !hasResult))) continue;
+    const input = pointers.find((other) => other.map === 'to' && other.given === `${targetOf(given)}*`);
+    if (input)
+      return (
+        `parameter ${number} is mapped ${map} and parameter ${input.number} only to, but the signature says ` +
+        `${given} and ${input.given}, so they seem to have changed places`
+      );
+  }
+  return undefined;
+}
+
+/** What a group's lists all object to, in the words of the first. */
+const objectionOf = (
+  clues: Evidence['clues'],
+  object: (list: readonly (Clue | undefined)[]) => string | undefined,
+) => clues.map((lists) => lists.map(object)).find((found) => found.length > 0 && found.every(Boolean))?.[0];
+
 /** What the word is instead, or undefined if it fits. */
 function contradiction(
   given: ParameterType,
@@ -111,12 +143,14 @@ export function findRegionMismatch(
   if (signature.length !== (exact ?? Math.max(leastCount, signature.length)))
     return `${name} has ${exact ?? `at least ${leastCount}`} parameters, but the signature has ${signature.length}${remedy}`;
 
+  const swap = objectionOf(clues, (list) => swapIn(signature, list));
+  const swapped = swap && `In ${name}, ${swap}${remedy || '. Build with -g to pass them by name'}`;
   if (isKnown) {
     const unfit = signature.findIndex((given, index) => !fitsSlot(given, slots[index] as Slot, isByAddress));
     const index = unfit < 0 ? findSwap(signature, slots) : unfit;
     const actual = describeSlots(slots.slice(index, index + 1), isByAddress);
     return index < 0
-      ? undefined
+      ? swapped
       : `Parameter ${index + 1} of ${name} is ${actual}, but the signature says ${signature[index]}${remedy}`;
   }
   const mismatchWith = (list: readonly (Clue | undefined)[]) =>
@@ -129,7 +163,5 @@ export function findRegionMismatch(
         );
       })
       .find(Boolean);
-  return clues
-    .map((lists) => lists.map(mismatchWith))
-    .find((found) => found.length > 0 && found.every(Boolean))?.[0];
+  return objectionOf(clues, mismatchWith) ?? swapped;
 }

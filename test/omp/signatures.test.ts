@@ -21,6 +21,12 @@ test.for([
     /2 of saxpy is a pointer or a mapped scalar, but the signature says f32/,
   ],
   ['clang-15/regions.so', 'saxpy', ['f32*', 'f32*', 'f32', 'f32*'], /1 of saxpy is a scalar, but/],
+  [
+    'clang-15/regions.so',
+    'saxpy',
+    ['i32', 'const f32*', 'f32', 'f32*'],
+    /parameter 2 is mapped tofrom and parameter 4 only to, .* changed places/,
+  ],
   ['clang-19/regions.so', 'saxpy', SOURCE_ORDER, /2 of saxpy is a pointer/],
   ['clang-15/arguments', 'fixed', ['f64*', 'f64', 'i32'], /2 of fixed is a scalar of 4 bytes, but/],
   [
@@ -58,3 +64,9 @@ test.for(['clang-15/arguments', 'clang-19/arguments', 'gcc-12/arguments'])(
     expect(() => image.region('count')).toThrow(/^count needs a signature.*build the program with -g/);
   },
 );
+
+test('a signature may call both pointers const, or neither', async (context) => {
+  const image = await load(context, 'clang-15/regions.so');
+  for (const pointer of ['f32*', 'const f32*'])
+    expect(() => image.region('saxpy', ['i32', pointer, 'f32', pointer])).not.toThrow();
+});
