@@ -164,7 +164,7 @@ export function submitStagedCopy(
   return (submission.state as StagedCopy).step();
 }
 
-/** It is small, so it is made as soon as the work before it is seen to have ended. */
+/** It is one slice at most, so it is made as soon as the work before it is seen to have ended. */
 export function submitDelivery(
   queue: SubmittingQueue,
   submission: Submission,

@@ -28,6 +28,8 @@ type Layout = 'zero-copy' | 'packed' | 'separate';
 const LARGEST_LEASE = 512 * 1024;
 /** A lease's copies are not cut into slices, so only a call that has the device to itself takes one of this size. */
 const LARGEST_LONE_LEASE = LARGEST_SLICE;
+/** `alloc` can queue behind a call's scratch memory but not behind a lease, so a large one needs this much room. */
+const LONE_LEASES_OF_ROOM = 16;
 
 /** The zeros of a smaller output cross the bus in less time than one more call of the driver takes. */
 const SMALLEST_FILL = 32 * 1024;
@@ -50,6 +52,11 @@ function isStagedAtCall(groups: readonly AliasGroup[]): boolean {
   return true;
 }
 
+function suitsLoneLease({ scheduler, pool }: Runtime, bytes: number): boolean {
+  const isLone = scheduler.inFlight + scheduler.queuedCalls === 0;
+  return isLone && bytes <= LARGEST_LONE_LEASE && pool.inUse + LONE_LEASES_OF_ROOM * bytes <= pool.capacity;
+}
+
 function blockSizes(layout: Layout, groups: readonly AliasGroup[], total: number): number[] {
   if (layout === 'separate') return groups.map((group) => group.bytes);
   return layout === 'packed' ? [total] : [];
@@ -66,8 +73,7 @@ export function enqueueRun(
 ): void {
   let total = 0;
   for (const { bytes } of groups) total += smallestBlock(bytes);
-  const { inFlight, queuedCalls } = runtime.scheduler;
-  const isSmall = total > 0 && total <= (inFlight + queuedCalls === 0 ? LARGEST_LONE_LEASE : LARGEST_LEASE);
+  const isSmall = total > 0 && (total <= LARGEST_LEASE || suitsLoneLease(runtime, total));
   // A lease takes only blocks that are at hand, so a call that gets none leaves the right one for the next.
   const layout = isSmall && runtime.backend.packsArguments ? 'packed' : 'separate';
   if (isSmall && mayLease && isStagedAtCall(groups)) {
