@@ -47,7 +47,7 @@ export class Waits {
     const firsts = new Map<string, Pending>();
     for (const each of this.#pending.values()) if (!firsts.has(each.route)) firsts.set(each.route, each);
     for (const { key, position } of firsts.values()) {
-      for (const action of blockersOf([position])) {
+      for (const action of blockersOf([position], false)) {
         const other = action.kind === 'library call' && this.#pending.get(action.operation.task);
         if (other && other.key !== key && firsts.get(other.route) === other) this.#tell(key, other.key);
       }

@@ -195,6 +195,26 @@ it('fails what reads an empty result that failed, or anything made from it', asy
   });
 });
 
+it('finds no circle through a callback that only attaches a handler to a message', async () => {
+  const { both } = await setUp();
+  const results = await both(async (group, gpu) => {
+    const buffer = gpu.alloc('i32', 1);
+    if (group.rank === 1) {
+      await Promise.all([group.receive(buffer, 0), group.send(buffer, 0)]);
+    } else {
+      const [stream, source] = [gpu.stream(), await gpu.upload(Int32Array.of(7))];
+      const echo = group.receive(buffer, 1);
+      const called = stream.callback(async () => {
+        echo.catch(() => {});
+        await setTimeout(200);
+      });
+      await Promise.all([called, group.send(source, 1, { stream }), echo]);
+    }
+    return (await buffer.read())[0];
+  });
+  expect(results).toEqual([7, 7]);
+});
+
 it('fails the others when a checked kernel that wrote the input faults', async () => {
   const { both } = await setUp();
   const errors = await both(async (group, gpu) => {

@@ -10,14 +10,18 @@ const UNQUEUED: ActionOf<'barrier'> = { kind: 'barrier', barrier: { isLifted: fa
 
 /** The closed barriers that must be lifted before some commands can all be submitted, nearest first. */
 export function* barriersBefore(positions: readonly Position[]): Generator<Barrier> {
-  for (const action of blockersOf(positions)) if (action.kind === 'barrier') yield action.barrier;
+  for (const action of blockersOf(positions, true)) if (action.kind === 'barrier') yield action.barrier;
 }
 
 /**
  * The closed barriers and the libraries' calls that have yet to be submitted, among some commands and before them. It
- * follows waits between queues, claims on arrays, and what callbacks are waiting for.
+ * follows waits between queues and claims on arrays. What a callback waits for is only a guess, since attaching a
+ * handler looks the same.
  */
-export function* blockersOf(positions: readonly Position[]): Generator<ActionOf<'barrier' | 'library call'>> {
+export function* blockersOf(
+  positions: readonly Position[],
+  followsCallbacks: boolean,
+): Generator<ActionOf<'barrier' | 'library call'>> {
   const pending = [...positions];
   const claims = new Set<Claim>();
   const cursors = new Map<QueueProgress, { sequence: number; rest: Iterator<Submission> }>();
@@ -36,7 +40,7 @@ export function* blockersOf(positions: readonly Position[]): Generator<ActionOf<
       if (action.kind === 'library call') yield action;
       if (action.kind === 'barrier' && isClosedBarrier(submission)) {
         yield action;
-        pending.push(...(action.barrier.awaited?.() ?? []));
+        if (followsCallbacks) pending.push(...(action.barrier.awaited?.() ?? []));
       }
       const blockers = submission.job?.failure ? [] : [...(submission.use?.claim.blockers ?? [])];
       for (const claim of blockers) {
