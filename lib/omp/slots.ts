@@ -83,11 +83,13 @@ function findSwap(signature: readonly ParameterType[], slots: readonly Slot[]): 
 
 /**
  * Likewise, by the map clauses: a result is called `const`, and an input of its type is not. `tofrom` may be written
- * for what is only read, so it counts only if the signature leaves the region no other result.
+ * for what is only read, so it counts only if the signature leaves the region no other result. What the source
+ * declares `const` is none.
  */
 function swapIn(
   signature: readonly ParameterType[],
   clues: readonly (Clue | undefined)[],
+  slots: readonly Slot[],
 ): string | undefined {
   const pointers = signature.flatMap((given, index) =>
     isScalar(given) ? [] : { given, number: index + 1, map: clues[index]?.map },
@@ -95,11 +97,13 @@ function swapIn(
   const hasResult = pointers.some(({ given, map }) => !isConst(given) && map !== 'to');
   for (const { given, number, map } of pointers) {
     if (!isConst(given) || !(map === 'from' || (map === 'tofrom' && !hasResult))) continue;
+    const slot = slots[number - 1];
+    if (slot && 'type' in slot && isConst(slot.type)) continue;
     const input = pointers.find((other) => other.map === 'to' && other.given === `${targetOf(given)}*`);
     if (input)
       return (
         `parameter ${number} is mapped ${map} and parameter ${input.number} only to, but the signature says ` +
-        `${given} and ${input.given}, so they seem to have changed places`
+        `${given} and ${input.given}, so they seem to have changed places. If they have not, leave out const`
       );
   }
   return undefined;
@@ -143,7 +147,7 @@ export function findRegionMismatch(
   if (signature.length !== (exact ?? Math.max(leastCount, signature.length)))
     return `${name} has ${exact ?? `at least ${leastCount}`} parameters, but the signature has ${signature.length}${remedy}`;
 
-  const swap = objectionOf(clues, (list) => swapIn(signature, list));
+  const swap = objectionOf(clues, (list) => swapIn(signature, list, isKnown ? slots : []));
   const swapped = swap && `In ${name}, ${swap}${remedy || '. Build with -g to pass them by name'}`;
   if (isKnown) {
     const unfit = signature.findIndex((given, index) => !fitsSlot(given, slots[index] as Slot, isByAddress));

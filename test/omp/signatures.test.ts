@@ -2,6 +2,7 @@
 
 import { loadImage } from 'gpu-offload/omp';
 import { expect, test } from 'vitest';
+import { findRegionMismatch } from '../../lib/omp/slots.js';
 import { mockMachine } from '../support/mock.js';
 import { imageFile } from './images.js';
 import { orderOf } from './stand-ins.js';
@@ -69,4 +70,16 @@ test('a signature may call both pointers const, or neither', async (context) => 
   const image = await load(context, 'clang-15/regions.so');
   for (const pointer of ['f32*', 'const f32*'])
     expect(() => image.region('saxpy', ['i32', pointer, 'f32', pointer])).not.toThrow();
+});
+
+test('a pointer that the source declares const is no result, however it is mapped', () => {
+  // As in `map(x[0:n]) map(to: y[0:n])`, within a `target data` that copies y back.
+  const clues = [[[{ map: 'tofrom' }, { map: 'to' }]]];
+  const signature = ['const f32*', 'f32*'];
+  const slots = signature.map((type, index) => ({ holds: 'pointer', name: 'xy'[index], type }));
+  const mismatchWith = (slots) => findRegionMismatch('twice', signature, { slots, clues }, () => false);
+  expect(mismatchWith(slots)).toBeUndefined();
+  expect(mismatchWith('there is no debug information')).toMatch(
+    /changed places.*If they have not, leave out const/,
+  );
 });
