@@ -14,9 +14,10 @@ const HASH_MASK = 2 ** 30 - 1;
 /** Adds a launch's grid, block and shared memory to a hash. */
 export function hashGeometry({ header }: LaunchPacket, earlier = 0): number {
   let hash = earlier;
+  // Each step waits for the one before, so none goes through a double.
   for (let field = GRID; field < ARGUMENT_BYTES; field++)
-    hash = (Math.imul(hash, 65599) + (header[field] as number)) & HASH_MASK;
-  return hash;
+    hash = (Math.imul(hash, 65599) + ((header[field] as number) | 0)) | 0;
+  return hash & HASH_MASK;
 }
 
 /**

@@ -57,6 +57,7 @@ export class LaunchBuilder {
   readonly structs: StructArguments | undefined;
   readonly #launchable: Launchable;
   readonly #launch: Launch;
+  readonly #entries: number;
   /** By parameter index, the scalar that the packet holds. */
   readonly #scalars: unknown[];
   /** Undefined once a pointer's memory has changed. */
@@ -76,6 +77,7 @@ export class LaunchBuilder {
     this.#launchable = launchable;
     this.#device = device;
     this.#launch = { kind: 'launch', kernel, packet: this.packet };
+    this.#entries = 1 + Math.floor(this.packet.values.byteLength / ARGUMENT_BYTES_PER_ENTRY);
     this.#scalars = bindings.map(() => NOT_STORED);
   }
 
@@ -189,16 +191,21 @@ export class LaunchBuilder {
 
   #makeCommand(launch: Launch, others?: readonly Access[]): Command {
     const { moduleAccesses, supervision, check } = this.#launchable;
-    const { pointers, values } = this.packet;
-    const accesses = others ? moduleAccesses.concat(others) : moduleAccesses.slice();
+    const { pointers } = this.packet;
+    const first = others ? moduleAccesses.concat(others) : moduleAccesses;
+    let length = first.length;
+    for (let index = 0; index < pointers.length; index++) if (pointers[index] instanceof Region) length++;
+    // A `push` would move the list to one with room for seventeen more.
+    const accesses = new Array<Access>(length);
+    for (length = 0; length < first.length; length++) accesses[length] = first[length] as Access;
     for (let index = 0; index < pointers.length; index++) {
       const region = pointers[index];
       if (!(region instanceof Region)) continue;
       const { isWritten, isOverwritten } = (this.slots[index] as ParameterBinding).pointer as Pointer;
       const mode = isOverwritten ? 'overwrite' : isWritten ? 'write' : 'read';
-      accesses.push(access(region, region.allocation.isReadOnly ? 'read' : mode));
+      accesses[length++] = access(region, region.allocation.isReadOnly ? 'read' : mode);
     }
-    const entries = 1 + Math.floor(values.byteLength / ARGUMENT_BYTES_PER_ENTRY);
+    const entries = this.#entries;
     if (!supervision) return command(launch, accesses, { entries, isOpenEnded: true, check });
     // By the time that its queue counts it as submitted, it has ended.
     return command({ kind: 'supervised launch', launch, supervision }, accesses, {
