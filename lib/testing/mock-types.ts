@@ -6,6 +6,7 @@ import { readParameter } from '../compile/signature/declarations.js';
 import { scalarType, tupleType } from '../compile/signature/declared-type.js';
 import { BUILTIN_TYPES } from '../compile/signature/mangled.js';
 import type { MockEntry } from './mock-dwarf.js';
+import { integerOfEnum } from './mock-enums.js';
 
 const BUILTIN_CODES = new Map([...BUILTIN_TYPES].map(([code, name]) => [name, code]));
 
@@ -31,7 +32,7 @@ const ALIASES = new Map(
 );
 
 const STRUCT = /\b(typedef\s+)?struct\s+(?:(?:alignas|__align__)\((\d+)\)\s*)?(\w*)\s*\{([^{}]*)\}\s*(\w*)/g;
-const ENUM = /\benum\s+(?:class\s+)?(\w+)\s*(?::([^{};]+))?\{/g;
+const ENUM = /\benum\s+(?:(class|struct)\s+)?(\w+)\s*(?::([^{};]+))?\{([^{}]*)/g;
 
 export interface Layout {
   readonly size: number;
@@ -91,12 +92,13 @@ function builtIn(name: string): Layout | undefined {
 
 export class MockTypes {
   readonly structs = new Map<string, Layout>();
-  /** Their integer types. */
-  readonly #enums = new Map<string, string>();
+  /** Their integer types, where those can be told. */
+  readonly #enums = new Map<string, string | undefined>();
 
   /** `code` has no comments or literals. */
   constructor(code: string) {
-    for (const [, name = '', integer = 'int'] of code.matchAll(ENUM)) this.#enums.set(name, integer);
+    for (const [, isScoped, name = '', integer, body = ''] of code.matchAll(ENUM))
+      this.#enums.set(name, integer?.trim() ?? (isScoped ? 'int' : integerOfEnum(body)));
     for (const [, isTypedef, alignment = 1, tag, body = '', alias] of code.matchAll(STRUCT)) {
       const names = [tag, isTypedef && alias].flatMap((name) => name || []);
       const fields = body
@@ -155,7 +157,15 @@ export class MockTypes {
   #named(name: string): MockType {
     const mangling = manglingOf(name);
     const integer = this.#enums.get(name);
-    if (integer !== undefined && !this.#enums.has(integer.trim())) return { ...this.read(integer), mangling };
+    if (integer === undefined && this.#enums.has(name))
+      throw new CannotRead(
+        `the values of the enum ${name}, which would need no reading if it named its type`,
+      );
+    if (integer !== undefined && !this.#enums.has(integer)) {
+      // A real compiler's debug information does not tell an enum of `bool` from one of bytes.
+      const { entry } = this.read(integer === 'bool' ? 'unsigned char' : integer);
+      return { ...this.read(integer), entry, mangling };
+    }
     const layout = builtIn(name) ?? this.structs.get(name);
     if (!layout) throw new CannotRead(`the type "${name}"`);
     return { ...layout, mangling, plainMangling: mangling, pointeeAlignment: 1 };

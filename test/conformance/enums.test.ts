@@ -22,3 +22,23 @@ it.skipIf(isMock || backend === 'opencl')('an enum field has the sign that the c
   await module.kernel('plain').run(ONE, { inner: [[-3n]] }, y);
   expect(y[0]).toBe(-3);
 });
+
+it.skipIf(backend === 'opencl').each([
+  ['enum E { A = -1, B = 1 << 4 | 3, C }', 4, -1],
+  ['enum E { A, B = 0x80000000u }', 4, 2 ** 32 - 1],
+  ['enum E { A = 1u << 0, B = (1u << 31) }', 4, 2 ** 32 - 1],
+  ['enum E { A = 1u << 30 }', 4, -1],
+  ['enum E { A = -1, B = 0x100000000LL }', 8, -1n],
+  ['enum E { A, B = 0x100000000LL }', 8, backend === 'host' ? 2n ** 64n - 1n : -1n],
+  ['enum E { A = 1ull << 63 }', 8, 2n ** 64n - 1n],
+  ['enum class E : bool { A, B }', 1, 255],
+])("%s has its compiler's size and sign", async (declaration, size, allOnes) => {
+  const source = `${declaration}; struct S { E e; }; __global__ void k(S* s) {}`;
+  const S = (await (await target().open()).compile(source)).struct('S');
+  expect([S.size, S.unpack(new Uint8Array(size).fill(255))]).toEqual([size, [{ e: allOnes }]]);
+});
+
+it.runIf(isMock)('the mock refuses an enum whose size it cannot tell', async () => {
+  const source = 'enum E { A = ~0u }; struct S { E e; }; __global__ void k(S* s) {}';
+  await expect((await target().open()).compile(source)).rejects.toThrow(/values of the enum E/);
+});
