@@ -13,7 +13,7 @@ import { type Reservation, Reservations } from './memory/reservations.js';
 import { BorrowedQueues } from './queue/borrowed-queues.js';
 import { guardWait } from './queue/callback.js';
 import { CommandQueue } from './queue/command-queue.js';
-import type { Job } from './queue/job.js';
+import { Job } from './queue/job.js';
 import { Scheduler } from './queue/scheduler.js';
 
 /**
@@ -149,7 +149,12 @@ export class Runtime implements Releasable {
     job: Job,
     reservation: Omit<Reservation<AccessHistory>, 'caller' | 'isCancelled' | 'refuse'>,
   ): void {
-    job.onFailure(() => this.reservations.wake());
+    job.onFailure(({ isAbort }) => {
+      this.reservations.wake();
+      // An abort rejects at once, but `synchronize` and `trim` must not end before its memory is back.
+      const gathered = isAbort ? this.reservations.whenGathered(job) : undefined;
+      if (gathered) Job.startInternal(job.queue, (part) => void gathered.then(() => part.endPart()));
+    });
     this.reservations.add({
       ...reservation,
       caller: job,

@@ -183,3 +183,20 @@ describe('a faulting kernel', () => {
     await expect.poll(() => gpu.lost?.code).toBe('DEVICE_LOST');
   });
 });
+
+it('a run that is aborted while the pool grows for it has given its memory back by the next wait', async () => {
+  const { gpu, module } = await mockDevice();
+  const n = 2 * MiB;
+  for (let delay = 0; delay < 24; delay++) {
+    const controller = new AbortController();
+    const arrays = Array.from({ length: 3 }, () => new Int32Array(n));
+    const run = module.kernel('sum').run({ threads: 1, signal: controller.signal }, 1, ...arrays);
+    await turns(delay % 12);
+    controller.abort();
+    await run.catch((error) => expect(error.name).toBe('AbortError'));
+    await gpu.synchronize();
+    expect(gpu.memory().inUse).toBe(0);
+    await gpu.trim();
+    expect(gpu.memory().cached).toBe(0);
+  }
+});

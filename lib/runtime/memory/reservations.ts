@@ -67,6 +67,8 @@ export class Reservations<F extends Fence> {
   /** The bytes in use when a reservation was last refused, and how many others had waited along with it. */
   #refusal: { readonly inUse: number; companions: number } | undefined;
   #serving: Promise<void> | undefined;
+  /** The caller that the pool is growing for, and what is to be told once its blocks are granted or given back. */
+  #gathering: { readonly caller: Caller; ended?: Promise<void>; onEnd?: () => void } | undefined;
   #wake: (() => void) | undefined;
 
   constructor(pool: MemoryPool<F>, activity: Activity) {
@@ -138,6 +140,16 @@ export class Reservations<F extends Fence> {
   /** Makes the reservations look again. */
   wake(): void {
     this.#wake?.();
+  }
+
+  /** If blocks are being gathered for the caller, this resolves when it has them or they are back in the pool. */
+  whenGathered(caller: Caller): Promise<void> | undefined {
+    const gathering = this.#gathering;
+    if (gathering?.caller !== caller) return undefined;
+    gathering.ended ??= new Promise((resolve) => {
+      gathering.onEnd = resolve;
+    });
+    return gathering.ended;
   }
 
   async settled(): Promise<void> {
@@ -275,6 +287,7 @@ export class Reservations<F extends Fence> {
     const usesReserve = this.#usesReserve(waiting);
     // A roomy block that lasts could leave no space for those that wait.
     const fit = isLast ? 'exact' : waiting.needsAdmission && this.#waiting.size > 1 ? 'size class' : 'any';
+    this.#gathering = { caller: waiting.caller };
     try {
       const blocks = waiting.isCancelled() ? [] : await pool.gather(sizes, isUsable, fit, waiting.maker);
       if (!blocks && !isLast) return false;
@@ -288,6 +301,9 @@ export class Reservations<F extends Fence> {
       }
     } catch (error) {
       waiting.refuse(error);
+    } finally {
+      this.#gathering?.onEnd?.();
+      this.#gathering = undefined;
     }
     this.#waitingBytes -= waiting.bytes;
     if (!waiting.needsAdmission && !waiting.isScratch) this.#admittedBytes -= waiting.bytes;
