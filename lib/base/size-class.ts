@@ -3,6 +3,8 @@ const BLOCK_ALIGNMENT = 256;
 
 const CLASSES_PER_DOUBLING = 8;
 
+export const roundUp = (value: number, multiple: number): number => Math.ceil(value / multiple) * multiple;
+
 export function smallestBlock(bytes: number): number {
   return Math.ceil(bytes / BLOCK_ALIGNMENT) * BLOCK_ALIGNMENT;
 }

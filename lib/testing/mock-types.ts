@@ -1,6 +1,7 @@
 // The types that the mock compiler can read: scalars, vectors, enums, pointers, arrays and plain structs.
 
 import { elementSize } from '../base/dtype.js';
+import { roundUp } from '../base/size-class.js';
 import { Encoding, Tag } from '../compile/dwarf/codes.js';
 import { readParameter } from '../compile/signature/declarations.js';
 import { scalarType, tupleType } from '../compile/signature/declared-type.js';
@@ -54,7 +55,6 @@ type Variable = Layout & { readonly name: string };
 /** Its message says what. */
 export class CannotRead extends Error {}
 
-const roundUp = (value: number, multiple: number) => Math.ceil(value / multiple) * multiple;
 const manglingOf = (name: string) => [BUILTIN_CODES.get(name) ?? `${name.length}${name}`];
 
 function scalar(name: string, type: string, size: number): Layout {

@@ -4,6 +4,7 @@ import type { Status } from '../../addon/cuda.js';
 import type { Span } from '../../base/backend.js';
 import { finishAll, ignore } from '../../base/cleanup.js';
 import { hasCode } from '../../base/errors.js';
+import { roundUp } from '../../base/size-class.js';
 import {
   ADDRESS_MODES,
   type BackendTexture,
@@ -49,8 +50,6 @@ type Destroyer = 'cuMemFree' | 'cuArrayDestroy' | 'cuTexObjectDestroy' | 'cuSurf
  * an array's size only once it exists, so these are the largest tiles that it is taken to choose.
  */
 const TILE = { bytes: 64, leastRows: 8, mostRows: 128, mostLayers: 16 };
-
-const roundUp = (value: number, multiple: number) => Math.ceil(value / multiple) * multiple;
 
 function arrayBytes(format: TextureFormat): number {
   const [width = 1, height = 1, depth = 1] = format.size;

@@ -1,5 +1,6 @@
 // How LLVM lays out its types on 64-bit processors, and what indexing them does to an address.
 
+import { roundUp } from '../../base/size-class.js';
 import type { Register } from '../facts/code.js';
 import type { RoutineBuilder } from './routine-builder.js';
 
@@ -15,8 +16,6 @@ export interface LlvmType {
 }
 
 export const POINTER: LlvmType = { size: 8, alignment: 8, isPointer: true };
-
-const roundUp = (value: number, multiple: number) => Math.ceil(value / multiple) * multiple;
 
 /** Sizes come from the input, and must stay exact. No real type is as large. */
 const bounded = (size: number) => Math.min(size, 2 ** 40);

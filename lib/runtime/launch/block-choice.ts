@@ -2,6 +2,7 @@
 
 import type { BackendKernel, Triple } from '../../base/backend.js';
 import type { DeviceInfo, DeviceLimits } from '../../base/description.js';
+import { roundUp } from '../../base/size-class.js';
 
 export interface BlockTarget {
   readonly info: Pick<DeviceInfo, 'multiprocessors'>;
@@ -11,7 +12,6 @@ export interface BlockTarget {
 /** Smaller blocks run into the limit on resident blocks before the one on resident threads. */
 const SMALLEST_SPREAD_BLOCK = 128;
 
-const roundUp = (value: number, step: number) => Math.ceil(value / step) * step;
 const clamp = (value: number, most: number) => Math.max(1, Math.min(Math.floor(value), most));
 
 /** The nearest divisor at or below `wanted` unless it is under `least`, and then the nearest above, if there is one. */
