@@ -29,7 +29,7 @@ function longInteger(least: bigint, most: bigint): ScalarWriter {
 /** Stores a safe integer without the cost of a bigint. */
 export function writeInt64(view: DataView, offset: number, value: number): void {
   view.setUint32(offset, value >>> 0, true);
-  view.setInt32(offset + 4, Math.floor(value * 2 ** -32), true);
+  view.setInt32(offset + 4, Math.floor(value / 2 ** 32), true);
 }
 
 function checkNumber(value: unknown, what: string): number {

@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t kLine = 64;
 // The processor's own prefetching stops at the end of each page. Asking for the next one hides its first
-// misses and the walk of its page tables, which in a virtual machine is most of a copy's time.
+// misses and the walk of its page tables, which is longer in a virtual machine.
 constexpr size_t kPrefetchDistance = 4 << 10;
 
 // It never faults, so the address may lie past the array.
