@@ -7,7 +7,7 @@ import { readParameter } from '../compile/signature/declarations.js';
 import { scalarType, tupleType } from '../compile/signature/declared-type.js';
 import { BUILTIN_TYPES } from '../compile/signature/mangled.js';
 import type { MockEntry } from './mock-dwarf.js';
-import { integerOfEnum } from './mock-enums.js';
+import { EnumReader } from './mock-enums.js';
 
 const BUILTIN_CODES = new Map([...BUILTIN_TYPES].map(([code, name]) => [name, code]));
 
@@ -97,8 +97,9 @@ export class MockTypes {
 
   /** `code` has no comments or literals. */
   constructor(code: string) {
+    const reader = new EnumReader();
     for (const [, isScoped, name = '', integer, body = ''] of code.matchAll(ENUM))
-      this.#enums.set(name, integer?.trim() ?? (isScoped ? 'int' : integerOfEnum(body)));
+      this.#enums.set(name, integer?.trim() ?? (isScoped ? 'int' : reader.integerOf(body)));
     for (const [, isTypedef, alignment = 1, tag, body = '', alias] of code.matchAll(STRUCT)) {
       const names = [tag, isTypedef && alias].flatMap((name) => name || []);
       const fields = body

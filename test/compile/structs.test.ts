@@ -1,16 +1,18 @@
 // Layouts from each compiler's debug information. test/conformance/structs.test.ts checks them against running code.
 
 import { readFileSync } from 'node:fs';
+import fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
 import { loadAddon } from '../../lib/addon/load.js';
 import { Struct } from '../../lib/api/struct.js';
 import { CudaCompiler } from '../../lib/backends/cuda/compiler.js';
 import { HostCompiler } from '../../lib/backends/host/compiler.js';
 import { typeNamesIn } from '../../lib/compile/signature/type-names.js';
+import { EnumReader } from '../../lib/testing/mock-enums.js';
 import { COMPILERS } from '../host/helpers.js';
 import { hasCudaHeaders, hasNvcc, hasNvrtc } from '../support/nvrtc.js';
 import { ALL, ENUMS, HOST_SIGNS, INSTANCES, KINDS, NVIDIA_SIGNS } from '../support/structs.js';
-import { device, folderWith, request } from './helpers.js';
+import { device, folderWith, request, SEED } from './helpers.js';
 
 async function withNvrtc(source, options = {}, architecture = 90) {
   const { nvrtc } = loadAddon();
@@ -167,4 +169,49 @@ it('finds the names of types at namespace scope', () => {
     namespace { using F = Generic<int>; }
     typedef struct Tag { int x; } G;`;
   expect(typeNamesIn([source])).toEqual(['A', 'B', 'n::m::C', 'D', 'F', 'Tag', 'G']);
+});
+
+it.skipIf(!hasNvrtc)("the mock gives a random enum NVRTC's type", async () => {
+  const words = (text) => fc.constantFrom(...text.split(' '));
+  const spaced = (...parts) => fc.tuple(...parts).map((each) => each.join(' '));
+  const literal = words(
+    "0 1 3u 017 0b11 1l 1ULL true 2'147'483'647 2147483648 0x80000000 0xFFFFFFFFu 0x100000000",
+  );
+  const operand = fc.oneof(literal, words('BEFORE OTHER'));
+  const term = fc.oneof(
+    operand,
+    spaced(words('- ~ +'), operand),
+    spaced(operand, words('<< >> / %'), words('1 3u 30 31')).map((text) => `(${text})`),
+  );
+  const operator = words('| & ^ + - *');
+  const expression = fc.oneof(
+    term,
+    spaced(term, operator, term),
+    spaced(term, operator, term, operator, term),
+  );
+  const lists = fc.array(fc.option(expression), { minLength: 1, maxLength: 3 });
+
+  const reader = new EnumReader();
+  const read = [];
+  for (const list of fc.sample(lists, { seed: SEED, numRuns: 600 })) {
+    const name = `E${read.length}`;
+    const other = read.length > 0 ? `E${read.length - 1}_0` : '1';
+    const body = list
+      .map((text, at) =>
+        `${name}_${at}${text ? ` = ${text}` : ''}`.replaceAll('BEFORE', at > 0 ? `${name}_${at - 1}` : '1'),
+      )
+      .join(', ')
+      .replaceAll('OTHER', other);
+    const type = reader.integerOf(body);
+    if (type) read.push({ name, body, type });
+  }
+  expect(read.length).toBeGreaterThan(550);
+
+  const declarations = read.map(({ body, name }) => `enum ${name} { ${body} };`).join('\n');
+  const fields = read.map(({ name }) => `${name} of${name};`).join(' ');
+  const module = await withNvrtc(`${declarations}\nstruct S { ${fields} }; __global__ void k(S* s) {}`);
+  const dtypes = { int: 'i32', 'unsigned int': 'u32', 'long long': 'i64', 'unsigned long long': 'u64' };
+  expect(read.map(({ body, type }) => `${body}: ${dtypes[type]}`)).toEqual(
+    named(module, 'S').layout.fields.map(({ layout }, index) => `${read[index].body}: ${layout.type}`),
+  );
 });

@@ -27,7 +27,10 @@ it.skipIf(backend === 'opencl').each([
   ['enum E { A = -1, B = 1 << 4 | 3, C }', 4, -1],
   ['enum E { A, B = 0x80000000u }', 4, 2 ** 32 - 1],
   ['enum E { A = 1u << 0, B = (1u << 31) }', 4, 2 ** 32 - 1],
+  ["enum E { A = 'a', B, C = B + 1, D }", 4, -1],
+  ['enum E { A = ~0, B = 0x80000000 }', 8, -1n],
   ['enum E { A = 1u << 30 }', 4, -1],
+  ['enum E { A = 1u << 0, B = 1u << 31, C = A | B }', 4, 2 ** 32 - 1],
   ['enum E { A = -1, B = 0x100000000LL }', 8, -1n],
   ['enum E { A, B = 0x100000000LL }', 8, backend === 'host' ? 2n ** 64n - 1n : -1n],
   ['enum E { A = 1ull << 63 }', 8, 2n ** 64n - 1n],
@@ -38,7 +41,12 @@ it.skipIf(backend === 'opencl').each([
   expect([S.size, S.unpack(new Uint8Array(size).fill(255))]).toEqual([size, [{ e: allOnes }]]);
 });
 
-it.runIf(isMock)('the mock refuses an enum whose size it cannot tell', async () => {
-  const source = 'enum E { A = ~0u }; struct S { E e; }; __global__ void k(S* s) {}';
-  await expect((await target().open()).compile(source)).rejects.toThrow(/values of the enum E/);
-});
+it
+  .runIf(isMock)
+  .each(['#define WIDE 0x100000000LL\nenum E { A = WIDE }', 'enum E { A = (long long)1 << 32 }'])(
+  'the mock refuses %j, whose size it cannot tell',
+  async (declaration) => {
+    const source = `${declaration}; struct S { E e; }; __global__ void k(S* s) {}`;
+    await expect((await target().open()).compile(source)).rejects.toThrow(/values of the enum E/);
+  },
+);
