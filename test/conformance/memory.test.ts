@@ -61,17 +61,31 @@ describe('the pool', () => {
     expect([...(await ones), ...(await second.subarray(0, 2).read())]).toEqual([1, 1, 2, 2]);
   });
 
-  it('gives alloc the memory of an unawaited run, when there is no other', async () => {
-    const { gpu, module } = await setUp({ memoryLimit: 1.5 * MiB });
-    const values = new Int32Array(256 * KiB);
-    for (let round = 1; round <= 6; round++) {
-      const run = module.kernel('add').run({ threads: values.length }, values.length, 1, values);
-      gpu.alloc('i32', values.length).dispose();
-      await run;
-      await gpu.synchronize();
-      expect(values.at(-1)).toBe(round);
-    }
-  });
+  it.each([
+    [128 * KiB, 1],
+    [128 * KiB, 16],
+    [MiB, 1],
+    [MiB, 16],
+  ])(
+    'gives alloc the memory of an unawaited run on %i bytes, in a pool of %i such blocks',
+    async (bytes, count) => {
+      const { gpu, module } = await setUp({ memoryLimit: count * bytes });
+      const values = new Int32Array(bytes / 4);
+      const add = () => module.kernel('add').run({ threads: values.length }, values.length, 1, values);
+      await add();
+      for (let round = 2; round <= 6; round++) {
+        const run = add();
+        const buffers = Array.from({ length: count }, () => gpu.allocUnsafe('i32', values.length));
+        for (const buffer of buffers) buffer.fill(-1);
+        await run;
+        expectSameBytes(values, new Int32Array(values.length).fill(round));
+        expectSameBytes(await buffers.at(-1).read(), new Int32Array(values.length).fill(-1));
+        for (const buffer of buffers) buffer.dispose();
+        await gpu.synchronize();
+        expect(gpu.memory().inUse).toBe(0);
+      }
+    },
+  );
 
   it('makes run and upload wait for memory under load', async () => {
     const { gpu, module } = await setUp({ memoryLimit: MiB });

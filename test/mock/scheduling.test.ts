@@ -276,6 +276,28 @@ describe('a small run', () => {
     expect([...values]).toEqual([4, 5, 6]);
   });
 
+  it.each([128 * KiB, MiB])(
+    'on %i bytes gives up its block to alloc on a full device, behind its work',
+    async (bytes) => {
+      const { gpu, module, mock } = await mockDevice();
+      const values = new Int32Array(bytes / 4);
+      const add = () => module.kernel('add').run({ threads: values.length }, values.length, 1, values);
+      for (let round = 0; round < 3; round++) await add().then(() => gpu.synchronize());
+      mock.state.devices[0].isExhausted = true;
+      for (let round = 4; round <= 20; round++) {
+        using stream = gpu.stream();
+        const run = add();
+        expect(gpu.memory().inUse).toBe(bytes);
+        using buffer = gpu.allocUnsafe('i32', values.length, { stream });
+        buffer.fill(-1, { stream });
+        await run;
+        expect(new Set(values)).toEqual(new Set([round]));
+        expect(new Set(await buffer.read())).toEqual(new Set([-1]));
+        expect(gpu.memory()).toMatchObject({ inUse: bytes, cached: 0 });
+      }
+    },
+  );
+
   it('rejects if its array is detached before the result arrives', async () => {
     const { module } = await mockDevice();
     const add = module.kernel('add');

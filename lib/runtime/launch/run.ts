@@ -28,7 +28,7 @@ type Layout = 'zero-copy' | 'packed' | 'separate';
 const LARGEST_LEASE = 512 * 1024;
 /** A lease's copies are not cut into slices, so only a call that has the device to itself takes one of this size. */
 const LARGEST_LONE_LEASE = LARGEST_SLICE;
-/** `alloc` can queue behind a call's scratch memory but not behind a lease, so a large one needs this much room. */
+/** A packed block can go to just one `alloc` while its work lasts, so a large lease needs this much room. */
 const LONE_LEASES_OF_ROOM = 16;
 
 /** The zeros of a smaller output cross the bus in less time than one more call of the driver takes. */

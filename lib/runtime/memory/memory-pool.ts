@@ -47,6 +47,8 @@ export class MemoryPool<F extends Fence> {
   readonly #replaced = new Set<Block<F>>();
   /** Released blocks with their own memory, which has yet to be freed. */
   readonly #retired = new Set<Block<F>>();
+  /** Lent blocks that nothing more is enqueued on, so that they can be released early, behind their fences. */
+  readonly #leases = new Set<readonly Block<F>[]>();
   readonly #cache = new BlockCache<F>();
   #growing = 0;
 
@@ -100,6 +102,7 @@ export class MemoryPool<F extends Fence> {
 
   /** Like `allocate`, for a block of exactly that size with its own memory. */
   allocateOwn(size: number, maker: Maker): Block<F> {
+    this.#recallLeases();
     if (!this.hasRoomFor([size])) throw this.#refuse(size);
     const create = () => (this.#fits(size) ? this.#adoptOwn(maker.make(size), size) : undefined);
     const block = create() ?? this.#evictFor(create);
@@ -215,6 +218,16 @@ export class MemoryPool<F extends Fence> {
     for (const block of blocks) this.release(block, block.fence);
   }
 
+  /** The blocks, which have their fences, stay lent until `endLease`, unless a call that cannot wait runs short. */
+  beginLease(blocks: readonly Block<F>[]): void {
+    if (blocks.length > 0) this.#leases.add(blocks);
+  }
+
+  /** Their work has ended. */
+  endLease(blocks: readonly Block<F>[]): void {
+    if (this.#leases.delete(blocks)) for (const block of blocks) this.release(block, undefined);
+  }
+
   /** Frees the cached blocks that no work is using. */
   async trim(): Promise<void> {
     this.#refreshFences();
@@ -249,16 +262,24 @@ export class MemoryPool<F extends Fence> {
   }
 
   #grow(bytes: number, size: number): Block<F> {
-    if (!this.hasRoomFor([bytes])) throw this.#refuse(bytes);
     const create = (wanted: number) =>
       this.#fits(wanted) ? this.#adopt(this.#device.allocate(wanted), wanted) : undefined;
+    let block = this.hasRoomFor([bytes]) ? create(size) : undefined;
+    if (block) return block;
+    this.#recallLeases();
+    if (!this.hasRoomFor([bytes])) throw this.#refuse(bytes);
 
     // A real free waits for running kernels, so even a busy block is the better choice.
-    let block = create(size) ?? this.#cache.takeBetween(bytes, 2 * size, always);
+    block = this.#cache.takeBetween(bytes, 2 * size, always);
     block ??= this.#evictFor(() => create(size));
     block ??= create(smallestBlock(bytes)) ?? this.#cache.takeBetween(bytes, Infinity, always);
     if (!block) throw this.#refuse(bytes);
     return block;
+  }
+
+  #recallLeases(): void {
+    for (const blocks of this.#leases) this.giveBack(blocks);
+    this.#leases.clear();
   }
 
   /** Frees idle blocks until `create` succeeds. */

@@ -1,11 +1,11 @@
 import { ignore } from '../../base/cleanup.js';
-import type { AccessHistory } from '../hazards/access-history.js';
+import { AccessHistory } from '../hazards/access-history.js';
 import type { Job } from '../queue/job.js';
 import type { Runtime } from '../runtime.js';
 import { type Block, isPassed } from './block-cache.js';
 import type { StagingPool } from './staging.js';
 
-/** Memory that one short job has to itself until its work has ended, so that it needs no ordering. */
+/** Memory that no other work is using when one short job takes it, so that the job needs no ordering. */
 export interface ScratchLease {
   /** The address of a staging buffer. Kernels can reach it if the backend `packsArguments`. */
   readonly staging: number;
@@ -29,7 +29,10 @@ export function takeLease(
   return blocks && { staging: pool.take() as number, pool, blocks };
 }
 
-/** Runs `plan`, and seals the job. Even if it fails, the lease lasts until what was enqueued has ended. */
+/**
+ * Runs `plan`, and seals the job. Even if it fails, the lease lasts until what was enqueued has ended. The pool may
+ * recall the blocks before that, so they get that work as their fence.
+ */
 export function withLease(
   runtime: Runtime,
   job: Job,
@@ -42,10 +45,15 @@ export function withLease(
   } catch (error) {
     job.fail(error);
   }
+  for (const block of blocks) {
+    block.fence = new AccessHistory();
+    block.fence.record(queue, true);
+  }
+  runtime.pool.beginLease(blocks);
   const end = (lost?: Error) => {
     if (lost) job.fail(lost);
     pool.release(staging);
-    for (const block of blocks) runtime.pool.release(block, undefined);
+    runtime.pool.endLease(blocks);
     job.endPart();
   };
   job.lastSequence = queue.enqueued;
