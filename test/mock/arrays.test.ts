@@ -69,6 +69,65 @@ it.each([
   expect(await w.at(0).item()).toBeCloseTo(0.5);
 });
 
+it.each([
+  [
+    'a ring',
+    (state, step) => state.with([step % 100], step),
+    (state, step) => state.at(step % 100, 3),
+    (step) => step,
+  ],
+  [
+    'a window',
+    (state, step) => state.np.concat([state.at('1:'), state.np.full([1, 8], step)]),
+    (state) => state.max(),
+    (step) => step,
+  ],
+  ['a count', (state) => state.add(1), (state) => state.sum(), (step) => 800 * step],
+  [
+    'a sum of outer products',
+    (state, _, column, row) => state.add(column.mul(row)),
+    (state) => state.max(),
+    (step) => step,
+  ],
+])(
+  'stops compiling for %s that starts as zeros and is read a number at a time',
+  async (_name, update, look, expected) => {
+    const { np, filled, modules } = await mockArrays();
+    const [column, row] = [filled([100, 1]), filled([8])];
+    let state = np.zeros([100, 8]);
+    const counts = [];
+    for (let step = 1; step <= 60; step++) {
+      state = update(state, step, column, row);
+      expect(await look(state, step).item()).toBe(expected(step));
+      counts.push(modules());
+    }
+    expect(counts.at(-1)).toBe(counts[15]);
+  },
+);
+
+it('stores no pairs that many evaluations use, nor a state that would crowd the pool', async () => {
+  const { gpu, np, filled } = await mockArrays({ memoryLimit: 1024 * KiB });
+  const pairs = filled([128, 1], 3).sub(filled([128]));
+  let state = np.zeros([256, 256]);
+  for (let step = 1; step <= 8; step++) {
+    state = state.add(1);
+    expect([await pairs.mul(step).max().item(), await state.max().item()]).toEqual([2 * step, step]);
+  }
+  expect(gpu.memory().peak).toBeLessThan(pairs.size * 4);
+});
+
+it("stores no pairs of a loop's state, though each step uses them twice", async () => {
+  const { gpu, np } = await mockArrays();
+  let x = np.arange(128, { dtype: 'f32' });
+  for (let step = 0; step < 12; step++) {
+    const pairs = x.at(':', null).sub(x);
+    expect(await pairs.max().item()).toBe(127);
+    x = x.add(pairs.max({ axis: 1 }).sign().add(1).sign());
+  }
+  expect(await x.at(0).item()).toBe(12);
+  expect(gpu.memory().peak).toBeLessThan(128 * 128 * 4);
+});
+
 it('updates a row of a large array with a copy only once the rows add up to it', async () => {
   const { filled, count } = await mockArrays();
   let table = filled([100, KiB], 0);

@@ -92,7 +92,7 @@ export class Evaluator {
       }
       const structure = new Structure(walk);
       const graph = this.#plans.graphOf(structure);
-      const kept = nodesToKeep(walk, results, graph, true);
+      const kept = nodesToKeep(walk, results, graph, true, this.#freeBytes);
       const update = [...kept, ...results].find((node) => isSmallUpdate(node) && !inPlace.has(node));
       if (update) {
         // This walks other graphs, and may store some of this one.
@@ -109,7 +109,7 @@ export class Evaluator {
     const results = unstored(nodes);
     if (results.length === 0) return undefined;
     const walk = new Walk(results);
-    const kept = nodesToKeep(walk, results, this.#plans.graphOf(new Structure(walk)), false);
+    const kept = nodesToKeep(walk, results, this.#plans.graphOf(new Structure(walk)), false, this.#freeBytes);
     return planFor(walk, [...results, ...extrasOf(walk, results, kept)], this.#runtime.backend);
   }
 
@@ -147,6 +147,11 @@ export class Evaluator {
     const isRetried = (storages[0] as Storage).undecidedDepth <= MOST_RETRIED_DEPTH;
     if (!isRetried) for (const node of results) node.redefine(STORED, NO_INPUTS);
     settle(isRetried ? outputs : extras);
+  }
+
+  get #freeBytes(): number {
+    const { capacity, inUse } = this.#runtime.pool;
+    return capacity - inUse;
   }
 
   #couldEverRun({ blocks }: Executable, { leaves }: Walk): boolean {

@@ -9,6 +9,10 @@ import { isOversized } from '../plan/anchors.js';
 const COMPUTING = new Set(['apply', 'cast', 'where', 'gather', 'place', 'scatter', 'reduce']);
 /** A value that loads nothing, and has no more steps than this, is computed faster than it is loaded. */
 const CHEAP_STEPS = 8;
+/** A graph that has grown after this many evaluations is a loop's state. It may be far larger than what is stored or read. */
+const LOOP_ROUNDS = 4;
+/** Of the pool's free bytes, for such a state. Each step needs the old one and the new. */
+const MOST_SHARE_FOR_STATE = 1 / 8;
 
 const [WANTED, NEWLY_USED, HAS_DATA, RESULT] = [1, 2, 4, 8];
 
@@ -41,6 +45,7 @@ export function nodesToKeep(
   results: readonly Node[],
   sighting: Sighting,
   learns: boolean,
+  freeBytes: number,
 ): Node[] {
   if (outsideUses === 0 && !hasSightings && sighting.wantedAgain.size === 0) return [];
   const consumers = new Array<number>(nodes.length).fill(0);
@@ -70,11 +75,12 @@ export function nodesToKeep(
       node.consumers > (consumers[place] as number) ||
       sighting.wantedAgain.has(place);
     if (!isWanted || has(flags, node, RESULT)) continue;
+    const isState = node.roundsBehind >= LOOP_ROUNDS && node.byteLength <= MOST_SHARE_FOR_STATE * freeBytes;
     if (node.kind === 'routine') kept.push(node);
     else if (!COMPUTING.has(node.kind)) mark(flags, node.inputs[0] as Node, WANTED);
     else if (
-      !isOversized(node.size, largest) &&
-      (has(flags, node, HAS_DATA) || node.stepsBehind > CHEAP_STEPS)
+      isState ||
+      (!isOversized(node.size, largest) && (has(flags, node, HAS_DATA) || node.stepsBehind > CHEAP_STEPS))
     )
       kept.push(node);
   }

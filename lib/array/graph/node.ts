@@ -50,6 +50,8 @@ export class Node {
   bytesBehind = 0;
   /** The size of the largest stored input. Unlike their sum, it does not take a shared one twice. */
   largestBehind = 0;
+  /** How many times the steps behind it were computed, left unstored, and then built on. A broadcast starts it anew. */
+  roundsBehind = 0;
   /** The two totals, just before its oldest step was made. */
   stepsAtStart = stepsMade;
   bytesAtStart = bytesUsed;
@@ -78,6 +80,8 @@ export class Node {
         this.bytesBehind += input.bytesBehind;
         this.largestBehind = Math.max(this.largestBehind, input.largestBehind);
         this.stepsBehind += input.stepsBehind;
+        if (2 * input.size >= this.size)
+          this.roundsBehind = Math.max(this.roundsBehind, input.roundsBehind + (input.sighting ? 1 : 0));
         if (input.stepsBehind <= FEW_STEPS && stepsMade - input.stepsAtStart >= LEAST_AGE) {
           stepsMade += input.stepsBehind;
           bytesUsed += input.bytesBehind;
