@@ -87,6 +87,8 @@ export interface KernelLayout {
   readonly unguardedAxes?: readonly [x: boolean, y: boolean, z: boolean] | undefined;
   /** Set if it reads its thread's index but never its block's or the grid's size, so that all blocks would do the same. */
   readonly isOneBlock?: boolean | undefined;
+  /** By axis, whether it stores by its block's index but never reads the block's size, and so is written for one. */
+  readonly fixedBlockAxes?: readonly [x: boolean, y: boolean, z: boolean] | undefined;
   /** Set if it synchronises its grid, so that all of its blocks must run at once. */
   readonly syncsGrid?: boolean | undefined;
   /** Why it cannot be launched, if so. The rest of its module still can. */
@@ -104,6 +106,7 @@ export interface KernelSignature
     | 'globals'
     | 'unguardedAxes'
     | 'isOneBlock'
+    | 'fixedBlockAxes'
     | 'syncsGrid'
   > {
   readonly parameters: readonly Omit<ParameterLayout, 'offset'>[];

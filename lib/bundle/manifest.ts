@@ -114,6 +114,7 @@ function readKernel(what: string, value: unknown): KernelSignature {
     globals,
     unguardedAxes,
     isOneBlock,
+    fixedBlockAxes,
     syncsGrid,
   } = fields(what, value);
   return {
@@ -125,6 +126,9 @@ function readKernel(what: string, value: unknown): KernelSignature {
     globals: globals === undefined ? undefined : list(`${what}.globals`, globals, readGlobalUse),
     unguardedAxes: unguardedAxes === undefined ? undefined : readAxes(`${what}.unguardedAxes`, unguardedAxes),
     ...(isOneBlock !== undefined && { isOneBlock: readFlag(`${what}.isOneBlock`, isOneBlock) }),
+    ...(fixedBlockAxes !== undefined && {
+      fixedBlockAxes: readAxes(`${what}.fixedBlockAxes`, fixedBlockAxes),
+    }),
     ...(syncsGrid !== undefined && { syncsGrid: readFlag(`${what}.syncsGrid`, syncsGrid) }),
   };
 }

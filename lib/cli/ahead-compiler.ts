@@ -59,6 +59,7 @@ function signatureOf({
   globals,
   unguardedAxes,
   isOneBlock,
+  fixedBlockAxes,
   syncsGrid,
 }: KernelLayout): KernelSignature {
   return {
@@ -70,6 +71,7 @@ function signatureOf({
     globals,
     unguardedAxes,
     isOneBlock,
+    fixedBlockAxes,
     syncsGrid,
   };
 }

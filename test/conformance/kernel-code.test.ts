@@ -154,3 +154,26 @@ describe.skipIf(isMock || backend === 'opencl')("a kernel that never reads its b
     await checked.run({ grid: 2, block: 32 }, 0, y);
   });
 });
+
+describe.skipIf(isMock || backend === 'opencl')("a kernel that never reads its block's size", () => {
+  const SOURCE = `
+    __global__ void tiles(int n, int* y) { int i = blockIdx.x * 128 + threadIdx.x; if (i < n) y[i] += 1; }
+    __global__ void rows(int n, int* y) { int i = ${INDEX}; if (i < n) y[blockIdx.y * n + i] += 1; }
+    __global__ void __launch_bounds__(1) alone(int n, int* y) { y[${INDEX}] += 1; }`;
+
+  it('must be given its block', async () => {
+    const { tiles, rows, alone } = await kernelsOf(SOURCE);
+    const y = new Int32Array(1000);
+    await expectError(
+      tiles.run({ threads: 1000 }, 1000, y),
+      RangeError,
+      /tiles reads blockIdx.x but never blockDim.x/,
+    );
+    await expectError(rows.run({ threads: [250, 4] }, 250, y), RangeError, /never blockDim.y/);
+    await tiles.run({ threads: 1000, block: 128 }, 1000, y);
+    await rows.run({ threads: [250, 4], block: 64 }, 250, y);
+    await rows.run({ threads: 1000 }, 1000, y);
+    await alone.run({ threads: 1000 }, 1000, y);
+    expect(y).toEqual(new Int32Array(1000).fill(4));
+  });
+});

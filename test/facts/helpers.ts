@@ -42,7 +42,8 @@ export const SPELLINGS = {
       .map(({ name, declared, textureUses = [] }) => `${name}=${declared?.type}:${textureUses}`)
       .concat(syncsGrid ? 'grid' : [])
       .join(' '),
-  blocks: ({ isOneBlock }: KernelLayout) => (isOneBlock ? 'one' : 'any'),
+  blocks: ({ isOneBlock, fixedBlockAxes }: KernelLayout) =>
+    [isOneBlock ? 'one' : 'any', ...[...'xyz'].filter((_, axis) => fixedBlockAxes?.[axis])].join(' '),
   unguarded: ({ unguardedAxes }: KernelLayout) =>
     [...'xyz'].filter((_, axis) => unguardedAxes?.[axis]).join(''),
 };

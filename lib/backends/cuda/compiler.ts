@@ -19,7 +19,7 @@ import { withStructs } from './nvrtc-structs.js';
 import { areUnchanged, type Compilers, type NvccInputs, translate, type Unit } from './translation.js';
 
 /** Raise this when the same program would give different metadata. */
-const METADATA_VERSION = 7;
+const METADATA_VERSION = 8;
 /** Counting only allows a short cut, which is not worth holding the JS thread for. */
 const LONGEST_COUNTED_PTX = 256 * 1024;
 

@@ -27,7 +27,7 @@ const INPUT_KINDS = { cubin: 0, ptx: 1, fatbin: 2, library: 4 };
 const FULL_ALIGNMENT = 256;
 
 /** Raise this when the same inputs would give a different entry. */
-const LINK_CACHE_VERSION = 3;
+const LINK_CACHE_VERSION = 4;
 
 export type LinkCache = DiskCache<{ readonly log: string; readonly kernels: KernelLayout[] | undefined }>;
 

@@ -15,7 +15,7 @@ import { areUnchanged, findToolkit } from './toolkit.js';
 import { builtInText } from './workspace.js';
 
 /** Raise this when the generated code or the metadata changes. */
-const FORMAT_VERSION = 8;
+const FORMAT_VERSION = 9;
 
 /** Turns CUDA C++ into a shared library with exact kernel signatures, through a disk cache. */
 export class HostCompiler {

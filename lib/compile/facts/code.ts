@@ -21,6 +21,9 @@ export interface Step {
   readonly member?: string;
 }
 
+/** One bit for each axis of the block's index, and then for each of its size. */
+export const blockMember = (of: 'index' | 'size', axis: number): number => (of === 'index' ? 1 : 8) << axis;
+
 export type Statement =
   /** The address of a variable or function of the module. */
   | { readonly op: 'symbol'; readonly result: Register; readonly name: string }
@@ -72,6 +75,10 @@ export type Statement =
   | { readonly op: 'warp' }
   /** It reads the thread's index in its block; or the block's index, or the grid's size. */
   | { readonly op: 'thread' | 'grid' }
+  /** It reads these `blockMember`s. */
+  | { readonly op: 'block'; readonly members: number }
+  /** Stands for them in memory, so that a load of it reads them. */
+  | { readonly op: 'member'; readonly result: Register; readonly members: number }
   | Call;
 
 export interface Call {

@@ -17,7 +17,10 @@ export const READS_UNKNOWN = 11;
 export const WRITES_UNKNOWN = 12;
 export const READS_THREAD = 13;
 export const READS_GRID = 14;
-const FIRST_USE = 15;
+// These two are likewise followed by the same for y and z.
+export const READS_BLOCK_INDEX = 15;
+export const READS_BLOCK_SIZE = 18;
+const FIRST_USE = 21;
 
 /**
  * A parameter is `kept` when its address is put in memory that other kernels use too. It is `lost` when its address

@@ -1,5 +1,5 @@
 // Gives kernels' layouts what their code shows: `globals`, `isStoredTo`, `isNeverStoredTo`, `fields`,
-// `unguardedAxes`, `isOneBlock`, `textureUses` and `syncsGrid`.
+// `unguardedAxes`, `isOneBlock`, `fixedBlockAxes`, `textureUses` and `syncsGrid`.
 
 import type { FieldFacts, GlobalUse, KernelLayout, ParameterLayout } from '../../base/signature.js';
 import { POINTER_SIZE, pointersIn } from '../../base/value-layout.js';
@@ -11,6 +11,8 @@ import {
   CHECKS_AXIS,
   effectOf,
   GUARDS_AXIS,
+  READS_BLOCK_INDEX,
+  READS_BLOCK_SIZE,
   READS_GRID,
   READS_THREAD,
   READS_UNKNOWN,
@@ -120,6 +122,26 @@ function isUnguarded(effects: ReadonlySet<number>, axis: number): boolean {
   return effects.has(STORES_BY_AXIS + axis) || !effects.has(CHECKS_AXIS + axis);
 }
 
+/** It finds its place from the block's index, and has the block's size from elsewhere: a constant, or an argument. */
+function hasFixedBlock(effects: ReadonlySet<number>, axis: number): boolean {
+  if (effects.has(READS_BLOCK_SIZE + axis) || effects.has(CALLS_UNSEEN)) return false;
+  return effects.has(READS_BLOCK_INDEX + axis) && effects.has(STORES_BY_AXIS + axis);
+}
+
+function shapeOf(
+  effects: ReadonlySet<number>,
+): Pick<KernelLayout, 'unguardedAxes' | 'isOneBlock' | 'fixedBlockAxes'> {
+  const byAxis = (test: typeof isUnguarded) =>
+    [test(effects, 0), test(effects, 1), test(effects, 2)] as const;
+  const isOneBlock = effects.has(READS_THREAD) && !effects.has(READS_GRID) && !effects.has(CALLS_UNSEEN);
+  const fixedBlockAxes = byAxis(hasFixedBlock);
+  return {
+    unguardedAxes: byAxis(isUnguarded),
+    ...(isOneBlock && { isOneBlock }),
+    ...(fixedBlockAxes.includes(true) && { fixedBlockAxes }),
+  };
+}
+
 async function followed<K extends KernelLayout>(
   kernels: readonly K[],
   code: Code,
@@ -153,13 +175,7 @@ async function followed<K extends KernelLayout>(
       continue;
     }
     const used = globals.usedBy(effects, memory, escaped);
-    const unguardedAxes = [
-      isUnguarded(effects, 0),
-      isUnguarded(effects, 1),
-      isUnguarded(effects, 2),
-    ] as const;
-    const isOneBlock = effects.has(READS_THREAD) && !effects.has(READS_GRID) && !effects.has(CALLS_UNSEEN);
-    results.push({ ...kernel, parameters, globals: used, unguardedAxes, ...(isOneBlock && { isOneBlock }) });
+    results.push({ ...kernel, parameters, globals: used, ...shapeOf(effects) });
     if (pace.isDue(1 + effects.size + escaped.length)) await pace.rest();
   }
   return results;

@@ -10,6 +10,8 @@ import {
   CHECKS_AXIS,
   effectOf,
   GUARDS_AXIS,
+  READS_BLOCK_INDEX,
+  READS_BLOCK_SIZE,
   READS_GRID,
   READS_THREAD,
   READS_UNKNOWN,
@@ -34,6 +36,7 @@ import {
   EMPTY,
   joined,
   loaded,
+  MEMBER_SHIFT,
   mixed,
   QUOTIENT_SHIFT,
   stepped,
@@ -127,6 +130,11 @@ export class Solver implements Accessor {
 
   #noteAxes(effect: number, axes: number): void {
     for (let axis = 0; axis < 3; axis++) if (axes & (1 << axis)) this.note(effect + axis);
+  }
+
+  #noteMembers(members: number): void {
+    this.#noteAxes(READS_BLOCK_INDEX, members);
+    this.#noteAxes(READS_BLOCK_SIZE, members >> 3);
   }
 
   /** For a value that may limit what is stored, whether or not it has been seen to be checked. */
@@ -273,8 +281,13 @@ export class Solver implements Accessor {
         return this.#moved(added(a, b, statement.step), a, b);
       case 'step':
         return this.#moved(stepped(a, b, statement.step), a, b);
-      case 'load':
-        return joined(loaded(memory.load(a, statement.size), statement.canBePointer), checksIn(a));
+      case 'member':
+        return withFlags(EMPTY, statement.members << MEMBER_SHIFT);
+      case 'load': {
+        const held = memory.load(a, statement.size);
+        this.#noteMembers(held.flags >> MEMBER_SHIFT);
+        return joined(loaded(held, statement.canBePointer), checksIn(a));
+      }
       case 'check':
         this.check(a);
         return checked(a);
@@ -320,6 +333,9 @@ export class Solver implements Accessor {
         break;
       case 'grid':
         this.note(READS_GRID);
+        break;
+      case 'block':
+        this.#noteMembers(statement.members);
         break;
       case 'warp':
         this.#guard({ flags: AXES });

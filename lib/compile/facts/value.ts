@@ -19,6 +19,8 @@ export const BUFFER = 1 << 7;
 export const UNKNOWN = 1 << 8;
 /** It is too narrow for a pointer. It may be part of one that is being copied, until arithmetic shows it is a number. */
 const NARROW = 1 << 9;
+/** From here on are the `blockMember`s that a piece of memory holds. No register has them once it is loaded. */
+export const MEMBER_SHIFT = 13;
 
 /** Something that an address can point into. */
 export interface Region {
@@ -143,7 +145,7 @@ export function mixed(a: Value, b: Value): Value {
 
 /** What a load gives, of the values that its bytes may hold. */
 export function loaded(held: Value, canBePointer: boolean): Value {
-  const whole = withFlags(held, held.flags & ~NARROW);
+  const whole = withFlags(held, held.flags & ~NARROW & ((1 << MEMBER_SHIFT) - 1));
   if (canBePointer) return whole;
   const part = mixed(whole, EMPTY);
   return part.places.some(isPointee) ? withFlags(part, part.flags | NARROW) : part;

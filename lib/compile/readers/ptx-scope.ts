@@ -1,6 +1,6 @@
 // The names within one PTX function: registers, parameters and local memory.
 
-import { Mark, NOTHING, type Register, type Step } from '../facts/code.js';
+import { blockMember, Mark, NOTHING, type Register, type Step } from '../facts/code.js';
 import { Assignments } from './assignments.js';
 import { isName } from './ptx-tokens.js';
 import type { RoutineBuilder } from './routine-builder.js';
@@ -81,10 +81,12 @@ export class PtxScope {
     if (name === '%envreg1') builder.mark(Mark.gridWorkspace);
     if (name === '%tid') builder.notePlace('thread');
     else if (GRID_REGISTER.test(name)) builder.notePlace('grid');
+    const named = AXES.indexOf(component ?? '');
+    const axes = named >= 0 ? [named] : [0, 1, 2];
+    if (name === '%ctaid' || name === '%ntid')
+      for (const axis of axes) builder.readBlock(blockMember(name === '%ctaid' ? 'index' : 'size', axis));
     if (!INDEX_REGISTER.test(name)) return NOTHING;
-    const axis = AXES.indexOf(component ?? '');
-    if (axis >= 0) return builder.index(axis);
-    return AXES.reduce((all, _, each) => builder.either(all, builder.index(each)), NOTHING);
+    return axes.map((axis) => builder.index(axis)).reduce((all, each) => builder.either(all, each));
   }
 
   /** `isPartial` keeps the old value too, for a predicated instruction or one component of a vector. */

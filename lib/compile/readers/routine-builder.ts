@@ -79,6 +79,10 @@ export class RoutineBuilder {
     return this.#define({ op: 'index', result: this.register(), axis });
   }
 
+  member(members: number): Register {
+    return this.#define({ op: 'member', result: this.register(), members });
+  }
+
   /** Adds a value to those that `target` may have. `control` is that of the place where it was assigned. */
   flow(target: Register, value: Register, control = NOTHING): void {
     if (!this.#isPlain(value) || control !== NOTHING)
@@ -203,6 +207,10 @@ export class RoutineBuilder {
 
   notePlace(op: 'thread' | 'grid'): void {
     this.#blocks.add({ op });
+  }
+
+  readBlock(members: number): void {
+    this.#blocks.add({ op: 'block', members });
   }
 
   mark(marks: number): void {

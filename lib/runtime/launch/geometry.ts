@@ -53,6 +53,19 @@ export function checkBlock(name: string, block: Triple, most: number, limits: Bl
   checkAxes('block', name, block, limits.maxBlock, 'threads');
 }
 
+/** Any block that is chosen for a kernel which was written for another would leave elements out, or repeat them. */
+function checkBlockIsFree({ layout, attributes }: BackendKernel, threads: Triple): void {
+  const { name, fixedBlockAxes } = layout;
+  // A compiler can fold the size of a block that is bounded to one thread.
+  if (!fixedBlockAxes || attributes.maxThreadsPerBlock === 1) return;
+  const axis = AXIS_NAMES.find((_, each) => fixedBlockAxes[each] && (threads[each] as number) > 1);
+  if (axis === undefined) return;
+  throw new RangeError(
+    `${name} reads blockIdx.${axis} but never blockDim.${axis}, so it is written for one size of block, which cannot be ` +
+      'told from its code. Give that block, as in { threads, block }',
+  );
+}
+
 /** Rounded up. */
 const divided = (threads: Triple, cluster: Readonly<Triple>) =>
   AXES.map((axis) => Math.ceil(threads[axis] / cluster[axis])) as Triple;
@@ -214,8 +227,10 @@ export class LaunchGeometry {
       readExtent('grid', givenGrid, 0, grid);
     } else {
       readExtent('threads', threads, 0, grid);
-      if (givenBlock === undefined)
+      if (givenBlock === undefined) {
+        checkBlockIsFree(this.#kernel, grid);
         chooseBlock(this.#kernel, this.#device, cluster ? divided(grid, cluster) : grid, block);
+      }
       if (
         this.#kernel.layout.unguardedAxes?.some(
           (isUnguarded, axis) =>
