@@ -116,6 +116,17 @@ it('stores no pairs that many evaluations use, nor a state that would crowd the 
   expect(gpu.memory().peak).toBeLessThan(pairs.size * 4);
 });
 
+it('stores no such state while another open holds most of the device', async () => {
+  const { gpu, open } = await mockDevice({}, { devices: [{ totalMemory: 4096 * KiB }] });
+  (await open()).alloc('u8', 3584 * KiB);
+  let state = arrays(gpu).zeros([320, 320]);
+  for (let step = 1; step <= 8; step++) {
+    using old = state;
+    state = old.add(1);
+    expect(await state.max().item()).toBe(step);
+  }
+});
+
 it("stores no pairs of a loop's state, though each step uses them twice", async () => {
   const { gpu, np } = await mockArrays();
   let x = np.arange(128, { dtype: 'f32' });

@@ -92,7 +92,7 @@ export class Evaluator {
       }
       const structure = new Structure(walk);
       const graph = this.#plans.graphOf(structure);
-      const kept = nodesToKeep(walk, results, graph, true, this.#freeBytes);
+      const kept = nodesToKeep(walk, results, graph, true, this.#hasRoomFor);
       const update = [...kept, ...results].find((node) => isSmallUpdate(node) && !inPlace.has(node));
       if (update) {
         // This walks other graphs, and may store some of this one.
@@ -109,7 +109,13 @@ export class Evaluator {
     const results = unstored(nodes);
     if (results.length === 0) return undefined;
     const walk = new Walk(results);
-    const kept = nodesToKeep(walk, results, this.#plans.graphOf(new Structure(walk)), false, this.#freeBytes);
+    const kept = nodesToKeep(
+      walk,
+      results,
+      this.#plans.graphOf(new Structure(walk)),
+      false,
+      this.#hasRoomFor,
+    );
     return planFor(walk, [...results, ...extrasOf(walk, results, kept)], this.#runtime.backend);
   }
 
@@ -149,10 +155,11 @@ export class Evaluator {
     settle(isRetried ? outputs : extras);
   }
 
-  get #freeBytes(): number {
-    const { capacity, inUse } = this.#runtime.pool;
-    return capacity - inUse;
-  }
+  /** It asks the driver, since others may hold most of the device's memory. */
+  readonly #hasRoomFor = (bytes: number): boolean => {
+    const { pool } = this.#runtime;
+    return pool.canGrowBy(Math.max(0, bytes - pool.cached));
+  };
 
   #couldEverRun({ blocks }: Executable, { leaves }: Walk): boolean {
     return this.#runtime.pool.couldEverHold([...blocks, ...leaves.map(({ byteLength }) => byteLength)]);

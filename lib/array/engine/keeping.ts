@@ -11,8 +11,8 @@ const COMPUTING = new Set(['apply', 'cast', 'where', 'gather', 'place', 'scatter
 const CHEAP_STEPS = 8;
 /** A graph that has grown after this many evaluations is a loop's state. It may be far larger than what is stored or read. */
 const LOOP_ROUNDS = 4;
-/** Of the pool's free bytes, for such a state. Each step needs the old one and the new. */
-const MOST_SHARE_FOR_STATE = 1 / 8;
+/** Such a state is stored only if this many would fit. Each step needs the old one and the new. */
+const STATES_OF_ROOM = 8;
 
 const [WANTED, NEWLY_USED, HAS_DATA, RESULT] = [1, 2, 4, 8];
 
@@ -45,7 +45,7 @@ export function nodesToKeep(
   results: readonly Node[],
   sighting: Sighting,
   learns: boolean,
-  freeBytes: number,
+  hasRoomFor: (bytes: number) => boolean,
 ): Node[] {
   if (outsideUses === 0 && !hasSightings && sighting.wantedAgain.size === 0) return [];
   const consumers = new Array<number>(nodes.length).fill(0);
@@ -75,12 +75,11 @@ export function nodesToKeep(
       node.consumers > (consumers[place] as number) ||
       sighting.wantedAgain.has(place);
     if (!isWanted || has(flags, node, RESULT)) continue;
-    const isState = node.roundsBehind >= LOOP_ROUNDS && node.byteLength <= MOST_SHARE_FOR_STATE * freeBytes;
     if (node.kind === 'routine') kept.push(node);
     else if (!COMPUTING.has(node.kind)) mark(flags, node.inputs[0] as Node, WANTED);
     else if (
-      isState ||
-      (!isOversized(node.size, largest) && (has(flags, node, HAS_DATA) || node.stepsBehind > CHEAP_STEPS))
+      (!isOversized(node.size, largest) && (has(flags, node, HAS_DATA) || node.stepsBehind > CHEAP_STEPS)) ||
+      (node.roundsBehind >= LOOP_ROUNDS && hasRoomFor(STATES_OF_ROOM * node.byteLength))
     )
       kept.push(node);
   }
