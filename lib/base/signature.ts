@@ -87,7 +87,7 @@ export interface KernelLayout {
   readonly unguardedAxes?: readonly [x: boolean, y: boolean, z: boolean] | undefined;
   /** Set if it reads its thread's index but never its block's or the grid's size, so that all blocks would do the same. */
   readonly isOneBlock?: boolean | undefined;
-  /** By axis, whether it stores by its block's index but never reads the block's size, and so is written for one. */
+  /** By axis, whether it stores by its block's index but reads neither the block's size nor the grid's. */
   readonly fixedBlockAxes?: readonly [x: boolean, y: boolean, z: boolean] | undefined;
   /** Set if it synchronises its grid, so that all of its blocks must run at once. */
   readonly syncsGrid?: boolean | undefined;

@@ -159,10 +159,11 @@ describe.skipIf(isMock || backend === 'opencl')("a kernel that never reads its b
   const SOURCE = `
     __global__ void tiles(int n, int* y) { int i = blockIdx.x * 128 + threadIdx.x; if (i < n) y[i] += 1; }
     __global__ void rows(int n, int* y) { int i = ${INDEX}; if (i < n) y[blockIdx.y * n + i] += 1; }
+    __global__ void __launch_bounds__(128) bounded(int n, int* y) { int i = blockIdx.x * 128 + threadIdx.x; if (i < n) y[i] += 1; }
     __global__ void __launch_bounds__(1) alone(int n, int* y) { y[${INDEX}] += 1; }`;
 
   it('must be given its block', async () => {
-    const { tiles, rows, alone } = await kernelsOf(SOURCE);
+    const { tiles, rows } = await kernelsOf(SOURCE);
     const y = new Int32Array(1000);
     await expectError(
       tiles.run({ threads: 1000 }, 1000, y),
@@ -173,7 +174,15 @@ describe.skipIf(isMock || backend === 'opencl')("a kernel that never reads its b
     await tiles.run({ threads: 1000, block: 128 }, 1000, y);
     await rows.run({ threads: [250, 4], block: 64 }, 250, y);
     await rows.run({ threads: 1000 }, 1000, y);
-    await alone.run({ threads: 1000 }, 1000, y);
-    expect(y).toEqual(new Int32Array(1000).fill(4));
+    expect(y).toEqual(new Int32Array(1000).fill(3));
+  });
+
+  it('needs none if the one that is chosen is its launch bound', async () => {
+    const { bounded, alone } = await kernelsOf(SOURCE);
+    for (const n of [1, 20, 1000, 100_000]) {
+      const y = new Int32Array(n);
+      for (const kernel of [bounded, alone]) await kernel.run({ threads: n }, n, y);
+      expect(new Set(y)).toEqual(new Set([2]));
+    }
   });
 });

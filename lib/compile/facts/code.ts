@@ -21,7 +21,7 @@ export interface Step {
   readonly member?: string;
 }
 
-/** One bit for each axis of the block's index, and then for each of its size. */
+/** One bit for each axis of the block's index, and then for each of the block's size or the grid's. */
 export const blockMember = (of: 'index' | 'size', axis: number): number => (of === 'index' ? 1 : 8) << axis;
 
 export type Statement =

@@ -19,7 +19,8 @@ export const READS_THREAD = 13;
 export const READS_GRID = 14;
 // These two are likewise followed by the same for y and z.
 export const READS_BLOCK_INDEX = 15;
-export const READS_BLOCK_SIZE = 18;
+/** The block's or the grid's. With either, a kernel can suit any block. */
+export const READS_SIZE = 18;
 const FIRST_USE = 21;
 
 /**

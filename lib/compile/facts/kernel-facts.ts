@@ -12,8 +12,8 @@ import {
   effectOf,
   GUARDS_AXIS,
   READS_BLOCK_INDEX,
-  READS_BLOCK_SIZE,
   READS_GRID,
+  READS_SIZE,
   READS_THREAD,
   READS_UNKNOWN,
   STORES_BY_AXIS,
@@ -124,7 +124,7 @@ function isUnguarded(effects: ReadonlySet<number>, axis: number): boolean {
 
 /** It finds its place from the block's index, and has the block's size from elsewhere: a constant, or an argument. */
 function hasFixedBlock(effects: ReadonlySet<number>, axis: number): boolean {
-  if (effects.has(READS_BLOCK_SIZE + axis) || effects.has(CALLS_UNSEEN)) return false;
+  if (effects.has(READS_SIZE + axis) || effects.has(CALLS_UNSEEN)) return false;
   return effects.has(READS_BLOCK_INDEX + axis) && effects.has(STORES_BY_AXIS + axis);
 }
 

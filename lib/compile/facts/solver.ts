@@ -11,8 +11,8 @@ import {
   effectOf,
   GUARDS_AXIS,
   READS_BLOCK_INDEX,
-  READS_BLOCK_SIZE,
   READS_GRID,
+  READS_SIZE,
   READS_THREAD,
   READS_UNKNOWN,
   STORES_BY_AXIS,
@@ -134,7 +134,7 @@ export class Solver implements Accessor {
 
   #noteMembers(members: number): void {
     this.#noteAxes(READS_BLOCK_INDEX, members);
-    this.#noteAxes(READS_BLOCK_SIZE, members >> 3);
+    this.#noteAxes(READS_SIZE, members >> 3);
   }
 
   /** For a value that may limit what is stored, whether or not it has been seen to be checked. */

@@ -14,6 +14,7 @@ const STAND_INS = new Map<string, (builder: RoutineBuilder, axis: number) => Reg
     (builder, axis) => builder.either(builder.index(axis), builder.member(blockMember('index', axis))),
   ],
   [BLOCK_SIZE, (builder, axis) => builder.member(blockMember('size', axis))],
+  [GRID_SIZE, (builder, axis) => builder.member(blockMember('size', axis))],
 ]);
 
 /** A symbol's address, or that of its stand-in, whose members are found as the compiler's code finds them. */

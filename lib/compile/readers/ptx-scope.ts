@@ -83,7 +83,7 @@ export class PtxScope {
     else if (GRID_REGISTER.test(name)) builder.notePlace('grid');
     const named = AXES.indexOf(component ?? '');
     const axes = named >= 0 ? [named] : [0, 1, 2];
-    if (name === '%ctaid' || name === '%ntid')
+    if (name === '%ctaid' || name === '%ntid' || name === '%nctaid')
       for (const axis of axes) builder.readBlock(blockMember(name === '%ctaid' ? 'index' : 'size', axis));
     if (!INDEX_REGISTER.test(name)) return NOTHING;
     return axes.map((axis) => builder.index(axis)).reduce((all, each) => builder.either(all, each));

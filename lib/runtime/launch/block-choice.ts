@@ -63,3 +63,24 @@ export function chooseBlock(
   const wholeWarps = room >= warpSize ? room - (room % warpSize) : row;
   block[0] = settle(0, Math.min(wholeWarps, roundUp(threads[0], warpSize)), layer, row / layer);
 }
+
+/** A kernel that is written for another block would leave elements out, or repeat them. */
+export function checkChosenBlock(
+  { attributes, layout }: BackendKernel,
+  { limits }: BlockTarget,
+  threads: Triple,
+  block: Triple,
+): void {
+  const { name, fixedBlockAxes } = layout;
+  if (!fixedBlockAxes || threads.includes(0)) return;
+  // A kernel that bounds its block is most likely written for that bound.
+  const most = attributes.maxThreadsPerBlock;
+  const suitsBound = most < limits.maxBlock[0] && (block[0] === most || block[0] >= threads[0]);
+  const isGuessed = (axis: 0 | 1 | 2) => fixedBlockAxes[axis] && threads[axis] > 1;
+  const axis = isGuessed(0) && !suitsBound ? 'x' : isGuessed(1) ? 'y' : isGuessed(2) && 'z';
+  if (!axis) return;
+  throw new RangeError(
+    `${name} reads blockIdx.${axis} but never blockDim.${axis}, so it seems to be written for one size of block, which ` +
+      'cannot be told from its code. Give that block, as in { threads, block }',
+  );
+}

@@ -2,7 +2,7 @@ import type { BackendKernel, Triple } from '../../base/backend.js';
 import { checkInteger, isIntegerIn, outOfRange, wrongType } from '../../base/check.js';
 import type { KernelAttributes } from '../../base/description.js';
 import { BLOCK, GRID, type LaunchPacket, SHARED_BYTES } from '../../base/launch-packet.js';
-import { type BlockTarget, chooseBlock } from './block-choice.js';
+import { type BlockTarget, checkChosenBlock, chooseBlock } from './block-choice.js';
 import { checkResidency, clusterOf, residentBlocks } from './residency.js';
 
 /** A size in one, two or three dimensions. */
@@ -51,19 +51,6 @@ export function checkBlock(name: string, block: Triple, most: number, limits: Bl
   const size = block[0] * block[1] * block[2];
   if (size > most) throw outOfRange(`The block of ${name}`, `at most ${most} threads`, size);
   checkAxes('block', name, block, limits.maxBlock, 'threads');
-}
-
-/** Any block that is chosen for a kernel which was written for another would leave elements out, or repeat them. */
-function checkBlockIsFree({ layout, attributes }: BackendKernel, threads: Triple): void {
-  const { name, fixedBlockAxes } = layout;
-  // A compiler can fold the size of a block that is bounded to one thread.
-  if (!fixedBlockAxes || attributes.maxThreadsPerBlock === 1) return;
-  const axis = AXIS_NAMES.find((_, each) => fixedBlockAxes[each] && (threads[each] as number) > 1);
-  if (axis === undefined) return;
-  throw new RangeError(
-    `${name} reads blockIdx.${axis} but never blockDim.${axis}, so it is written for one size of block, which cannot be ` +
-      'told from its code. Give that block, as in { threads, block }',
-  );
 }
 
 /** Rounded up. */
@@ -223,14 +210,14 @@ export class LaunchGeometry {
     }
     const cluster = readCluster(this.#kernel, givenCluster);
     let unguardedRequest: number | undefined;
+    let guessedFor: Triple | undefined;
     if (threads === undefined) {
       readExtent('grid', givenGrid, 0, grid);
     } else {
       readExtent('threads', threads, 0, grid);
-      if (givenBlock === undefined) {
-        checkBlockIsFree(this.#kernel, grid);
+      if (givenBlock === undefined && this.#kernel.layout.fixedBlockAxes) guessedFor = [...grid];
+      if (givenBlock === undefined)
         chooseBlock(this.#kernel, this.#device, cluster ? divided(grid, cluster) : grid, block);
-      }
       if (
         this.#kernel.layout.unguardedAxes?.some(
           (isUnguarded, axis) =>
@@ -250,6 +237,7 @@ export class LaunchGeometry {
     const sharedBytes = checkInteger('sharedBytes', givenShared, 0, this.#attributes.maxDynamicSharedBytes);
     const isBound = cluster !== undefined || this.#kernel.layout.syncsGrid === true;
     if (isBound) checkResidency(this.#kernel, grid, { block, sharedBytes, cluster });
+    if (guessedFor) checkChosenBlock(this.#kernel, this.#device, guessedFor, block);
     const { header } = this.#packet;
     this.#isBound = isBound;
     this.#packet.invalidate();

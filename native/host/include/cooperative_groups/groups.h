@@ -17,8 +17,9 @@ class thread_block {
   static unsigned size() { return num_threads(); }
   static dim3 group_index() { return blockIdx; }
   static dim3 thread_index() { return threadIdx; }
-  static dim3 dim_threads() { return blockDim; }
-  static dim3 group_dim() { return blockDim; }
+  // Each member is read, as each of `blockIdx` is. Otherwise a kernel would seem to ignore its block's size.
+  static dim3 dim_threads() { return {blockDim.x, blockDim.y, blockDim.z}; }
+  static dim3 group_dim() { return dim_threads(); }
 };
 
 class grid_group {
