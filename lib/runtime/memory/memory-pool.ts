@@ -47,8 +47,11 @@ export class MemoryPool<F extends Fence> {
   readonly #replaced = new Set<Block<F>>();
   /** Released blocks with their own memory, which has yet to be freed. */
   readonly #retired = new Set<Block<F>>();
-  /** Lent blocks that nothing more is enqueued on, so that they can be released early, behind their fences. */
-  readonly #leases = new Set<readonly Block<F>[]>();
+  /**
+   * Lent blocks that nothing more is enqueued on, so that they can be released early, behind their fences. There is at
+   * most one entry for each staging buffer. A set that fills and empties for each call would make lasting garbage.
+   */
+  readonly #leases: (readonly Block<F>[])[] = [];
   readonly #cache = new BlockCache<F>();
   #growing = 0;
 
@@ -220,12 +223,15 @@ export class MemoryPool<F extends Fence> {
 
   /** The blocks, which have their fences, stay lent until `endLease`, unless a call that cannot wait runs short. */
   beginLease(blocks: readonly Block<F>[]): void {
-    if (blocks.length > 0) this.#leases.add(blocks);
+    if (blocks.length > 0) this.#leases.push(blocks);
   }
 
   /** Their work has ended. */
   endLease(blocks: readonly Block<F>[]): void {
-    if (this.#leases.delete(blocks)) for (const block of blocks) this.release(block, undefined);
+    const index = this.#leases.indexOf(blocks);
+    if (index < 0) return;
+    this.#leases.splice(index, 1);
+    for (const block of blocks) this.release(block, undefined);
   }
 
   /** Frees the cached blocks that no work is using. */
@@ -278,8 +284,7 @@ export class MemoryPool<F extends Fence> {
   }
 
   #recallLeases(): void {
-    for (const blocks of this.#leases) this.giveBack(blocks);
-    this.#leases.clear();
+    for (const blocks of this.#leases.splice(0)) this.giveBack(blocks);
   }
 
   /** Frees idle blocks until `create` succeeds. */
