@@ -6,12 +6,12 @@ const CLASSES_PER_DOUBLING = 8;
 export const roundUp = (value: number, multiple: number): number => Math.ceil(value / multiple) * multiple;
 
 export function smallestBlock(bytes: number): number {
-  return Math.ceil(bytes / BLOCK_ALIGNMENT) * BLOCK_ALIGNMENT;
+  return roundUp(bytes, BLOCK_ALIGNMENT);
 }
 
 /** Rounds up by at most an eighth, so that requests of similar sizes share blocks. */
 export function sizeClass(bytes: number): number {
   let step = BLOCK_ALIGNMENT;
   while (step * 2 * CLASSES_PER_DOUBLING < bytes) step *= 2;
-  return Math.ceil(bytes / step) * step;
+  return roundUp(bytes, step);
 }

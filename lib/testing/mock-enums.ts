@@ -63,11 +63,14 @@ function evaluate(expression: string, find: (name: string) => Constant | undefin
   let next = 0;
   const operand = (): Constant | undefined => {
     const token = tokens[next++] ?? '';
+    if (token === '(') {
+      const inner = chain(0);
+      return tokens[next++] === ')' ? inner : undefined;
+    }
     const unary = UNARY.get(token);
-    if (!unary && token !== '(') return find(token) ?? literal(token);
-    const inner = unary ? operand() : chain(0);
-    if (unary) return inner && as(inner.type, unary(inner.value));
-    return tokens[next++] === ')' ? inner : undefined;
+    if (!unary) return find(token) ?? literal(token);
+    const inner = operand();
+    return inner && as(inner.type, unary(inner.value));
   };
   const chain = (level: number): Constant | undefined => {
     const operators = BINARY[level];

@@ -1,8 +1,8 @@
 // When a graph that nobody has asked for is evaluated: once it has many steps, or keeps much memory alive.
 
 import type { Node } from '../graph/node.js';
+import { isOversized } from '../graph/shape.js';
 import { Walk } from '../graph/walk.js';
-import { isOversized } from '../plan/anchors.js';
 import { largestOf } from './keeping.js';
 
 /** From here, it is cut at a step like the last cut's. So a loop is cut at one phase, and needs one plan. */

@@ -92,7 +92,7 @@ export class Evaluator {
       }
       const structure = new Structure(walk);
       const graph = this.#plans.graphOf(structure);
-      const kept = nodesToKeep(walk, results, graph, true, this.#hasRoomFor);
+      const kept = nodesToKeep(walk, results, graph, true, this.#deviceHasRoomFor);
       const update = [...kept, ...results].find((node) => isSmallUpdate(node) && !inPlace.has(node));
       if (update) {
         // This walks other graphs, and may store some of this one.
@@ -114,7 +114,7 @@ export class Evaluator {
       results,
       this.#plans.graphOf(new Structure(walk)),
       false,
-      this.#hasRoomFor,
+      this.#deviceHasRoomFor,
     );
     return planFor(walk, [...results, ...extrasOf(walk, results, kept)], this.#runtime.backend);
   }
@@ -156,7 +156,7 @@ export class Evaluator {
   }
 
   /** It asks the driver, since others may hold most of the device's memory. */
-  readonly #hasRoomFor = (bytes: number): boolean => {
+  readonly #deviceHasRoomFor = (bytes: number): boolean => {
     const { pool } = this.#runtime;
     return pool.canGrowBy(Math.max(0, bytes - pool.cached));
   };

@@ -2,9 +2,9 @@
 // the way. JavaScript cannot tell which arrays are still wanted, so this goes by how they have been used.
 
 import { NO_INPUTS, type Node, type Sighting } from '../graph/node.js';
+import { isOversized } from '../graph/shape.js';
 import { isCostlyStep } from '../graph/step.js';
 import { isLeaf, type Walk } from '../graph/walk.js';
-import { isOversized } from '../plan/anchors.js';
 
 const COMPUTING = new Set(['apply', 'cast', 'where', 'gather', 'place', 'scatter', 'reduce']);
 /** A value that loads nothing, and has no more steps than this, is computed faster than it is loaded. */

@@ -1,5 +1,5 @@
 import { type ArrayDType, itemSize } from '../elements/dtypes.js';
-import { type Shape, sizeOf } from './shape.js';
+import { isOversized, type Shape, sizeOf } from './shape.js';
 import type { Step } from './step.js';
 import type { Storage } from './storage.js';
 import type { Verdict } from './verdict.js';
@@ -80,7 +80,7 @@ export class Node {
         this.bytesBehind += input.bytesBehind;
         this.largestBehind = Math.max(this.largestBehind, input.largestBehind);
         this.stepsBehind += input.stepsBehind;
-        if (2 * input.size >= this.size)
+        if (!isOversized(this.size, input.size))
           this.roundsBehind = Math.max(this.roundsBehind, input.roundsBehind + (input.sighting ? 1 : 0));
         if (input.stepsBehind <= FEW_STEPS && stepsMade - input.stepsAtStart >= LEAST_AGE) {
           stepsMade += input.stepsBehind;

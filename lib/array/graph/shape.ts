@@ -50,3 +50,6 @@ export function broadcastShapes(first: Shape, second: Shape): Shape | undefined 
 }
 
 export const withoutOnes = (shape: Shape): Shape => shape.filter((length) => length !== 1);
+
+/** Whether storing it would take much more memory than the data does, as the pairs of an all-pairs sum would. */
+export const isOversized = (size: number, largestStored: number): boolean => size > 2 * largestStored;

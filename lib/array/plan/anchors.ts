@@ -2,6 +2,7 @@
 // computed again in each place that needs it. Fusion may yet keep an anchor in registers.
 
 import { itemSize } from '../elements/dtypes.js';
+import { isOversized } from '../graph/shape.js';
 import { isCostlyStep } from '../graph/step.js';
 import type { Item, Items, Slab } from './items.js';
 
@@ -24,9 +25,6 @@ const CHEAP = { operations: 2, loads: 2 };
 const CHEAP_TO_SHARE = 24;
 /** An oversized item is stored only past this many times the limits. */
 const OVERSIZED_ALLOWANCE = 3;
-
-/** Whether storing it would take much more memory than the data does, as the pairs of an all-pairs sum would. */
-export const isOversized = (size: number, largestStored: number): boolean => size > 2 * largestStored;
 
 type Update = Pick<Item, 'step' | 'size' | 'dtype'> & {
   readonly inputs: readonly { readonly size: number }[];
