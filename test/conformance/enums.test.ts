@@ -29,6 +29,7 @@ it.skipIf(backend === 'opencl').each([
   ['enum E { A = 1u << 0, B = (1u << 31) }', 4, 2 ** 32 - 1],
   ["enum E { A = 'a', B, C = B + 1, D }", 4, -1],
   ['enum E { A = ~0, B = 0x80000000 }', 8, -1n],
+  ['enum E { A = ~0u }', 4, 2 ** 32 - 1],
   ['enum E { A = 1u << 30 }', 4, -1],
   ['enum E { A = 1u << 0, B = 1u << 31, C = A | B }', 4, 2 ** 32 - 1],
   ['enum E { A = -1, B = 0x100000000LL }', 8, -1n],

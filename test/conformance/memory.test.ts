@@ -61,6 +61,18 @@ describe('the pool', () => {
     expect([...(await ones), ...(await second.subarray(0, 2).read())]).toEqual([1, 1, 2, 2]);
   });
 
+  it('gives alloc the memory of an unawaited run, when there is no other', async () => {
+    const { gpu, module } = await setUp({ memoryLimit: 1.5 * MiB });
+    const values = new Int32Array(256 * KiB);
+    for (let round = 1; round <= 6; round++) {
+      const run = module.kernel('add').run({ threads: values.length }, values.length, 1, values);
+      gpu.alloc('i32', values.length).dispose();
+      await run;
+      await gpu.synchronize();
+      expect(values.at(-1)).toBe(round);
+    }
+  });
+
   it.each([
     [128 * KiB, 1],
     [128 * KiB, 16],

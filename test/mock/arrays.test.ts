@@ -118,7 +118,7 @@ it('stores no pairs that many evaluations use, nor a state that would crowd the 
 
 it('stores no such state while another open holds most of the device', async () => {
   const { gpu, open } = await mockDevice({}, { devices: [{ totalMemory: 4096 * KiB }] });
-  (await open()).alloc('u8', 3584 * KiB);
+  using _held = (await open()).alloc('u8', 3584 * KiB);
   let state = arrays(gpu).zeros([320, 320]);
   for (let step = 1; step <= 8; step++) {
     using old = state;
