@@ -57,7 +57,17 @@ describe('copies', () => {
       expectSameBytes(padded.subarray(4, size + 4), source);
       expect([...padded.subarray(2, 4), ...padded.subarray(size + 4, size + 6)]).toEqual([0xaa, 0, 0, 0xaa]);
     }
-    expect(gpu.memory().staging).toBeLessThanOrEqual(160 * MiB);
+    expect(gpu.memory().staging).toBeLessThanOrEqual(96 * MiB);
+  });
+
+  it('take turns at a few staging buffers when many are under way', async () => {
+    const gpu = await target().open();
+    const bytes = noise(6 * MiB + 32);
+    const sources = Array.from({ length: 32 }, (_, start) => bytes.subarray(start, start + 6 * MiB));
+    const buffers = await Promise.all(sources.map((source) => gpu.upload(source)));
+    const results = await Promise.all(buffers.map((buffer) => buffer.read({ stream: gpu.stream() })));
+    for (const [index, result] of results.entries()) expectSameBytes(result, sources[index]);
+    expect(gpu.memory().staging).toBeLessThanOrEqual(96 * MiB);
   });
 
   it('fill a large new array', async () => {

@@ -116,7 +116,7 @@ export class StagingPool {
   }
 }
 
-/** At most 160 MiB of buffers, in three sizes so that small copies never queue behind large ones. */
+/** At most 96 MiB of buffers, in three sizes so that small copies never queue behind large ones. */
 export class Staging {
   readonly #small: StagingPool;
   readonly #medium: StagingPool;
@@ -125,7 +125,8 @@ export class Staging {
   constructor(pin: Pin) {
     this.#small = new StagingPool(pin, SMALL_COPY_BYTES, 32, 256);
     this.#medium = new StagingPool(pin, MiB, 4, 32);
-    this.#large = new StagingPool(pin, LARGEST_SLICE, 4, 28);
+    // Pinning a block stalls the device for milliseconds, and more buffers than these keep the bus no busier.
+    this.#large = new StagingPool(pin, LARGEST_SLICE, 4, 12);
   }
 
   get bytes(): number {
