@@ -1,4 +1,7 @@
+import { arrays } from 'gpu-offload/array';
 import { describe, expect, it } from 'vitest';
+import { Device } from '../../lib/api/device.js';
+import { MOST_QUEUED_CALLS } from '../../lib/runtime/queue/scheduler.js';
 import { mockDevice } from '../support/mock.js';
 import { failureOf, KiB, MiB, turns } from '../support/values.js';
 
@@ -107,5 +110,54 @@ describe('when no more staging memory can be pinned', () => {
     resume();
     await written;
     expect([...(await buffer.read())]).toEqual([39]);
+  });
+});
+
+describe('a caller that outruns the device', () => {
+  /** The device works only while the caller waits for it. */
+  async function slowDevice() {
+    const device = await mockDevice();
+    device.mock.support.sleep = () => {
+      device.engine.drainNow();
+      return true;
+    };
+    return { ...device, scheduler: Device.sessionOf(device.gpu).runtime.scheduler };
+  }
+
+  it('keeps the queue short once it has had to wait, and has all the room again after it yields', async () => {
+    const { gpu, module, scheduler } = await slowDevice();
+    const [add, total] = [module.kernel('add'), gpu.alloc('i32', 1)];
+    const mostQueuedBy = (launches) => {
+      let most = 0;
+      for (let i = 0; i < launches; i++) {
+        add.launch(ONE, 1, 1, total);
+        most = Math.max(most, scheduler.queuedCalls);
+      }
+      return most;
+    };
+    expect(mostQueuedBy(150_000)).toBe(MOST_QUEUED_CALLS);
+    expect(mostQueuedBy(25_000)).toBe(2000);
+    await gpu.synchronize();
+    expect(mostQueuedBy(25_000)).toBeGreaterThan(2000);
+    expect((await total.read())[0]).toBe(200_000);
+  });
+
+  it('keeps its arguments while earlier launches of the same array kernel go out', async () => {
+    const { gpu, scheduler, count } = await slowDevice();
+    const np = arrays(gpu);
+    const x = await np.upload(Float32Array.of(1, 2, 3, 4));
+    const sums = [];
+    const evaluate = () => {
+      sums.push(x.add(sums.length).cumulativeSum().mul(sums.length));
+      np.eval(sums.at(-1));
+    };
+    // These are queued before their kernels are compiled, and so get their packets as they go out.
+    while (sums.length < 3000) evaluate();
+    while (count('cuLaunchKernel') < 10) await turns(1);
+    expect(scheduler.queuedCalls).toBeGreaterThan(1000);
+    // So that the next evaluation has to wait between its kernels.
+    scheduler.highWater = scheduler.queuedCalls + 1;
+    evaluate();
+    expect([...(await sums[3000].read())]).toEqual([3001, 6003, 9006, 12_010].map((sum) => sum * 3000));
   });
 });

@@ -3,8 +3,10 @@ import { OffloadError } from '../../base/errors.js';
 import { MOST_QUEUED_CALLS, MOST_SNAPSHOT_BYTES, type Scheduler } from './scheduler.js';
 
 const SLEEP_MICROSECONDS = 200;
-/** Commands that stayed queued for long would all reach V8's old generation, and the heap grow to several times their size. */
+// Commands that stayed queued for long would all reach V8's old generation, and the heap grow to several times their
+// size. So a caller that has had to wait keeps between these two marks until it yields.
 const LOW_WATER_CALLS = 1000;
+const HIGH_WATER_CALLS = 2000;
 
 /** A loop can be refused a million times, and one error serves until the queues have moved. */
 const refusals = new WeakMap<object, { progress: number; error: OffloadError }>();
@@ -24,16 +26,22 @@ function refusal(scheduler: Scheduler): OffloadError {
 }
 
 /**
- * For a device that is full. It blocks while the queued commands go to the driver, as a call in C++ would, and
+ * For a device that needs room. It blocks while the queued commands go to the driver, as a call in C++ would, and
  * throws if there is still no room when they can go no further.
  */
 export function makeRoom(scheduler: Scheduler): void {
-  if (!scheduler.isFull) return;
+  if (!scheduler.needsRoom) return;
   while (scheduler.isFull || scheduler.queuedCalls > LOW_WATER_CALLS) {
     if (scheduler.advance()) continue;
     // They count as running, and would never end.
     for (const queue of scheduler.queuesWithDrivers) queue.sendHeldLaunches();
     if (!scheduler.isDraining() || !scheduler.backend.host.sleep(SLEEP_MICROSECONDS)) break;
   }
+  setHighWater(scheduler, scheduler.queuedCalls > LOW_WATER_CALLS ? MOST_QUEUED_CALLS : HIGH_WATER_CALLS);
   if (scheduler.isFull) throw scheduler.lost ?? refusal(scheduler);
+}
+
+function setHighWater(scheduler: Scheduler, calls: number): void {
+  if (calls < scheduler.highWater) queueMicrotask(() => setHighWater(scheduler, MOST_QUEUED_CALLS));
+  scheduler.highWater = calls;
 }

@@ -149,11 +149,14 @@ export class CommandQueue implements ScheduledQueue, SubmittingQueue, Follower, 
   enqueueUnrecorded(given: Command, job?: SubmittingJob): void {
     const { scheduler } = this;
     const { accesses, array } = given;
-    if (job === undefined && scheduler.isFull) makeRoom(scheduler);
+    const mustWait = job === undefined && scheduler.needsRoom;
+    // A late launch that is submitted meanwhile may fill in the same packet.
+    const kept = mustWait ? retained(given) : given;
+    if (mustWait) makeRoom(scheduler);
     orderAfterConflicts(this, accesses);
     const use = array && claimArray(this, array, scheduler);
     if (use && !array.use) job?.adopt(use);
-    const submission = new Submission(given, job, use);
+    const submission = new Submission(kept, job, use);
     try {
       this.#append(submission);
     } catch (error) {

@@ -184,7 +184,7 @@ export class Job implements SubmittingJob, Waiter {
     const { scheduler } = this.queue;
     try {
       if (scheduler.lost) throw scheduler.lost;
-      if (isBounded && !this.failure && scheduler.isFull) makeRoom(scheduler);
+      if (isBounded && !this.failure) makeRoom(scheduler);
       if (!this.failure) plan(this);
     } catch (error) {
       this.fail(error);

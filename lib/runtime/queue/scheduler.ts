@@ -81,6 +81,8 @@ export class Scheduler<Q extends ScheduledQueue = ScheduledQueue> implements Act
   inFlight = 0;
   /** Calls whose commands are not with the driver yet, over all queues. */
   queuedCalls = 0;
+  /** From this many, a call waits for room. `makeRoom` lowers it for a caller that has had to wait. */
+  highWater = MOST_QUEUED_CALLS;
   /** Set during a capture. */
   recording: Recording | undefined;
   /** Set while a trace or the log is on. */
@@ -119,6 +121,10 @@ export class Scheduler<Q extends ScheduledQueue = ScheduledQueue> implements Act
 
   get isFull(): boolean {
     return this.queuedCalls >= MOST_QUEUED_CALLS || this.snapshots.bytes >= MOST_SNAPSHOT_BYTES;
+  }
+
+  get needsRoom(): boolean {
+    return this.queuedCalls >= this.highWater || this.snapshots.bytes >= MOST_SNAPSHOT_BYTES;
   }
 
   schedule(task: Task): void {
