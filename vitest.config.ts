@@ -5,19 +5,33 @@ import { isThorough } from './test/support/thorough.js';
 
 const source = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
-/** The conformance suite again, on a device that needs no GPU. */
-const conformanceOn = (name: string, env: Record<string, string>, exclude: string[] = []) => ({
-  extends: true as const,
-  test: { name, include: ['test/conformance/*.test.ts', 'test/host-calls/*.test.ts'], exclude, env },
-});
+const files = (...names: string[]) => names.map((name) => `test/${name}.test.ts`);
 
-/** PoCL takes most of a second for each kernel, and these compile hundreds. They run on the mock and `host` in any case. */
-const SLOW_ON_OPENCL = [
-  'array-{map,routines}',
-  'arrays-{conversions,evaluation,kernels,promotion,scopes}',
-  'numpy-{graphs,sorting,tables}',
-  '{function-threads,ir,load,model,numbers,text}',
-].map((names) => `test/conformance/${names}.test.ts`);
+const CONFORMANCE = files('conformance/*', 'host-calls/*');
+
+// These are left to `npm run test:thorough`, so that `npm test` ends within ten minutes on two slow cores.
+const LONGEST = files(
+  'checker/planted',
+  'facts/compilers',
+  'host/sweep',
+  'opencl/growing-grids',
+  'process/{compatibility,docs,open-files,types}',
+  'stress/search',
+);
+const LONGEST_ON_HOST = files(
+  'conformance/array-{map,order}',
+  'conformance/arrays-{conversions,evaluation,promotion}',
+  'conformance/{answers,distributed,enums,files,function-threads,ir,load,model,numbers,sharing,sources,text}',
+);
+/** PoCL takes most of a second to compile each kernel. */
+const BRIEF_ON_OPENCL = files(
+  'conformance/{copies,device,faults,kernels,launches,mappings,memory,modules,results,streams,structs,transfers}',
+);
+
+const project = (name: string, include: string[], longest: string[], env: Record<string, string> = {}) => ({
+  extends: true as const,
+  test: { name, include, exclude: isThorough ? [] : longest, env },
+});
 
 // With GPU_OFFLOAD_DEVICE set, the suite runs on that device alone.
 const chosen = process.env.GPU_OFFLOAD_DEVICE?.trim();
@@ -42,15 +56,14 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 60_000,
     projects: chosen
-      ? [{ extends: true, test: { name: chosen, include: ['test/**/*.test.ts'] } }]
+      ? [project(chosen, files('**/*'), [])]
       : [
-          { extends: true, test: { name: 'main', include: ['test/**/*.test.ts'] } },
-          conformanceOn('host', { GPU_OFFLOAD_DEVICE: 'host' }),
-          conformanceOn(
-            'opencl',
-            { GPU_OFFLOAD_DEVICE: 'opencl', GPU_OFFLOAD_TEST_OPTIONAL: '1' },
-            isThorough ? [] : SLOW_ON_OPENCL,
-          ),
+          project('main', files('**/*'), LONGEST),
+          project('host', CONFORMANCE, LONGEST_ON_HOST, { GPU_OFFLOAD_DEVICE: 'host' }),
+          project('opencl', isThorough ? CONFORMANCE : BRIEF_ON_OPENCL, [], {
+            GPU_OFFLOAD_DEVICE: 'opencl',
+            GPU_OFFLOAD_TEST_OPTIONAL: '1',
+          }),
         ],
   },
 });
