@@ -1,6 +1,8 @@
 import { arrays } from 'gpu-offload/array';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Device } from '../../lib/api/device.js';
+import { NOT_READY } from '../../lib/backends/cuda/status.js';
+import { command } from '../../lib/runtime/commands/command.js';
 import { MOST_QUEUED_CALLS } from '../../lib/runtime/queue/scheduler.js';
 import { mockDevice } from '../support/mock.js';
 import { failureOf, KiB, MiB, turns } from '../support/values.js';
@@ -113,6 +115,26 @@ describe('when no more staging memory can be pinned', () => {
   });
 });
 
+it('copies that outrun the bus take turns at the staging buffers', async () => {
+  const { gpu, mock } = await mockDevice();
+  const source = new Uint8Array(64 * MiB);
+  await many(4, () => gpu.upload(source));
+  await gpu.synchronize();
+  // The bus ends one slice at a time, the oldest first.
+  const [streams, pending] = [[], []];
+  const { cuMemcpyHtoDAsync, cuEventRecord, cuEventQuery } = mock.cuda;
+  Object.assign(mock.cuda, {
+    cuMemcpyHtoDAsync: (...args) => streams.push(args.at(-1)) && cuMemcpyHtoDAsync(...args),
+    cuEventRecord: (...args) => pending.push(args[1]) && cuEventRecord(...args),
+    cuEventQuery: (...args) => (pending.includes(args[1]) ? NOT_READY : cuEventQuery(...args)),
+  });
+  const bus = setInterval(() => pending.shift(), 5);
+  onTestFinished(() => clearInterval(bus));
+  await many(6, () => gpu.allocUnsafe('u8', source.length).write(source, { stream: gpu.stream() }));
+  expect(new Set(streams.slice(20, 44)).size).toBe(6);
+  await gpu.close();
+});
+
 describe('a caller that outruns the device', () => {
   /** The device works only while the caller waits for it. */
   async function slowDevice() {
@@ -142,6 +164,41 @@ describe('a caller that outruns the device', () => {
     expect((await total.read())[0]).toBe(200_000);
   });
 
+  it('is not refused below the limit when the queue cannot move', async () => {
+    const { gpu, module, scheduler } = await slowDevice();
+    const [add, total, stream] = [module.kernel('add'), gpu.alloc('i32', 1), gpu.stream()];
+    stream.callback(() => {});
+    scheduler.highWater = 2000;
+    for (let i = 0; i < 5000; i++) add.launch({ ...ONE, stream }, 1, 1, total);
+    expect(scheduler.highWater).toBe(MOST_QUEUED_CALLS);
+    expect((await total.read())[0]).toBe(5000);
+  });
+
+  it.each([1, 2, 3, 4])('does not lose an array to an update with %i calls of room', async (room) => {
+    const { gpu, scheduler } = await slowDevice();
+    const np = arrays(gpu);
+    let old = await np.upload(new Float32Array(MiB));
+    const one = await np.upload(Float32Array.of(1));
+    // So that its kernels are compiled, and its memory is at hand.
+    for (let round = 0; round < 3; round++) {
+      old = old.with(['0:1'], one.add(0));
+      np.eval(old);
+      await gpu.synchronize();
+    }
+    for (const buffer of Array.from({ length: 8 }, () => gpu.allocUnsafe('f32', 1))) buffer.dispose();
+    const { backend, defaultQueue } = Device.sessionOf(gpu).runtime;
+    const busyDriver = vi.spyOn(backend, 'accepting', 'get').mockReturnValue(false);
+    while (scheduler.queuedCalls < MOST_QUEUED_CALLS - room)
+      defaultQueue.enqueue(command({ kind: 'nothing' }));
+    const updated = old.with(['0:1'], one.add(1));
+    const evaluated = Promise.allSettled([(async () => np.eval(updated))()]);
+    busyDriver.mockRestore();
+    for (const queue of scheduler.queues) queue.wake();
+    await evaluated;
+    await gpu.synchronize();
+    expect([(await old.read())[0], (await updated.read())[0]]).toEqual([1, 2]);
+  });
+
   it('keeps its arguments while earlier launches of the same array kernel go out', async () => {
     const { gpu, scheduler, count } = await slowDevice();
     const np = arrays(gpu);
@@ -155,9 +212,12 @@ describe('a caller that outruns the device', () => {
     while (sums.length < 3000) evaluate();
     while (count('cuLaunchKernel') < 10) await turns(1);
     expect(scheduler.queuedCalls).toBeGreaterThan(1000);
-    // So that the next evaluation has to wait between its kernels.
+    // The mark is reached between the kernels of the next evaluation.
     scheduler.highWater = scheduler.queuedCalls + 1;
+    const launched = count('cuLaunchKernel');
     evaluate();
+    evaluate();
+    expect(count('cuLaunchKernel')).toBeGreaterThan(launched + 10);
     expect([...(await sums[3000].read())]).toEqual([3001, 6003, 9006, 12_010].map((sum) => sum * 3000));
   });
 });

@@ -83,8 +83,9 @@ export class Runner {
     return blocks.slice(0, work.results).map((region) => new Storage(region).filledBy(queue, depth));
   }
 
-  /** Its inputs are certain and its kernels compiled, so nothing but the driver can fail it. */
+  /** Its inputs are certain and its kernels compiled, so nothing but the driver can fail it. It throws as `run` does. */
   runInPlace(storage: Storage, work: Pick<Work, 'inputs' | 'enqueue'>): void {
+    makeRoom(this.#runtime.scheduler);
     const queue = queueBehind(work.inputs) ?? this.#runtime.borrowQueue(false);
     enqueueNow(queue, work, [storage.region]);
     storage.filledBy(queue, 0);
@@ -132,10 +133,13 @@ function abandoning(blocks: readonly Region[]): (failure: Failure) => void {
   };
 }
 
-/** With no job, repeated launches can be batched. */
+/**
+ * With no job, repeated launches can be batched. None waits for room: a refusal would leave the work half done, and a
+ * late launch that went out meanwhile could fill in the same packet.
+ */
 function enqueueNow(queue: CommandQueue, work: Pick<Work, 'enqueue'>, blocks: readonly Region[]): void {
   try {
-    work.enqueue(blocks, (command) => queue.enqueue(command), undefined);
+    work.enqueue(blocks, (command) => queue.enqueue(command, undefined, true), undefined);
   } catch (error) {
     abandoning(blocks)(Failure.of(error));
   }

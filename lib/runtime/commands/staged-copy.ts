@@ -51,6 +51,8 @@ class StagedCopy implements Task {
   readonly #pool: StagingPool;
   readonly #arrived = new Fifo<Slice>();
   #buffersHeld = 0;
+  /** Whether it has waited for a buffer since it last got one. */
+  #hasWaited = false;
 
   constructor(queue: SubmittingQueue, submission: Submission, device: Region) {
     this.#queue = queue;
@@ -71,9 +73,11 @@ class StagedCopy implements Task {
     if (this.#buffersHeld >= BUFFERS_PER_COPY || this.#mustWaitForKernels()) return 'blocked';
     const address = pool.take();
     if (address === undefined) {
-      pool.whenFree((error) => (error ? this.#job.fail(error) : queue.wake()));
+      pool.whenFree((error) => (error ? this.#job.fail(error) : queue.wake()), this.#hasWaited);
+      this.#hasWaited = true;
       return 'blocked';
     }
+    this.#hasWaited = false;
     this.#buffersHeld++;
     try {
       const bytes = Math.min(this.#sliceBytes, left);

@@ -67,9 +67,13 @@ export class StagingPool {
     return this.#free.pop();
   }
 
-  /** Calls back once `take` is worth another try, or with the reason that it never will be. */
-  whenFree(callback: (error?: unknown) => void): void {
-    this.#waiters.push(callback);
+  /**
+   * Calls back once `take` is worth another try, or with the reason that it never will be. One that was called back in
+   * vain goes first, or it could lose to the same neighbour every time.
+   */
+  whenFree(callback: (error?: unknown) => void, hasWaited = false): void {
+    if (hasWaited) this.#waiters.unshift(callback);
+    else this.#waiters.push(callback);
     if (this.#buffers < this.#mostBuffers && !this.#wasRefused) this.#growth ??= this.#grow();
   }
 

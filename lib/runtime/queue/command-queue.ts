@@ -112,9 +112,10 @@ export class CommandQueue implements ScheduledQueue, SubmittingQueue, Follower, 
 
   /**
    * Where all work comes in. During a capture, a command without a job is recorded, and leaves no hazards.
-   * Otherwise, if such a command is refused at once, this throws and nothing has changed.
+   * Otherwise, if such a command is refused at once, this throws and nothing has changed. A command `isAdmitted` if
+   * its call has made room already, as a job has.
    */
-  enqueue(given: Command, job?: SubmittingJob): void {
+  enqueue(given: Command, job?: SubmittingJob, isAdmitted?: boolean): void {
     const { recording } = this.scheduler;
     const { action, accesses } = given;
     if (recording !== undefined && job === undefined) {
@@ -130,7 +131,7 @@ export class CommandQueue implements ScheduledQueue, SubmittingQueue, Follower, 
       const isHeld = this.#batch.take(given as Command<Launch>);
       if (!isHeld && isPoisoned(accesses)) {
         // A launch that was held has just been refused.
-        this.enqueueUnrecorded(given);
+        this.enqueueUnrecorded(given, job, isAdmitted);
         return;
       }
       try {
@@ -142,21 +143,18 @@ export class CommandQueue implements ScheduledQueue, SubmittingQueue, Follower, 
       this.#noteSubmitted(given);
       recordAccesses(this, accesses);
     } else {
-      this.enqueueUnrecorded(given, job);
+      this.enqueueUnrecorded(given, job, isAdmitted);
     }
   }
 
-  enqueueUnrecorded(given: Command, job?: SubmittingJob): void {
+  enqueueUnrecorded(given: Command, job?: SubmittingJob, isAdmitted = job !== undefined): void {
     const { scheduler } = this;
     const { accesses, array } = given;
-    const mustWait = job === undefined && scheduler.needsRoom;
-    // A late launch that is submitted meanwhile may fill in the same packet.
-    const kept = mustWait ? retained(given) : given;
-    if (mustWait) makeRoom(scheduler);
+    if (!isAdmitted) makeRoom(scheduler);
     orderAfterConflicts(this, accesses);
     const use = array && claimArray(this, array, scheduler);
     if (use && !array.use) job?.adopt(use);
-    const submission = new Submission(kept, job, use);
+    const submission = new Submission(given, job, use);
     try {
       this.#append(submission);
     } catch (error) {
