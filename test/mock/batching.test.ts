@@ -1,6 +1,6 @@
 // When launches are held back and sent as one graph. The mock fails a test that leaks or would block.
 
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { MOST_QUEUED_CALLS } from '../../lib/runtime/queue/scheduler.js';
 import { SOURCE } from '../support/kernels.js';
 import { mockDevice, watchLaunches } from '../support/mock.js';
@@ -19,6 +19,8 @@ async function learnt(openOptions = {}, prepare = (_mock) => {}) {
   const sent = watchLaunches(mock);
   const [add, sum, nothing] = ['add', 'sum', 'nothing'].map((name) => module.kernel(name));
   const stream = gpu.stream();
+  // If it were collected during a test, its graphs would go with it.
+  onTestFinished(() => stream.dispose());
   const on = { ...ONE, stream };
   const [x, y] = [gpu.alloc('i32', 1, { stream }), gpu.alloc('i32', 1, { stream })];
   const begin = (from = x, to = y) => {
