@@ -20,16 +20,23 @@ exchangeMode(mode);
 /** Work that waits for the capture's end would otherwise hide the results of all later scenarios. */
 const giveUp = () => sleep(15_000).then(() => Promise.reject(new Error('The work never ended')));
 
+/** A test shows these if the process is killed. They tell a slow run, an endless wait and a blocked thread apart. */
+const log = (text) => console.error(`${process.uptime().toFixed(1)} s: ${text}`);
+setInterval(log, 10_000, 'the event loop is turning').unref();
+
 for (const [name, scenario] of Object.entries(SCENARIOS)) {
   const report = { name };
   const during = async (work, stream) => {
+    log('the capture begins');
     await neighbour.begin(stream);
     try {
       await Promise.race([work(), giveUp()]);
     } finally {
+      log('the capture ends');
       report.capture = await neighbour.end();
     }
   };
+  log(name);
   const device = await openWithKernels();
   try {
     await scenario({ ...device, during, isAllocated });
