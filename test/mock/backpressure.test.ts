@@ -174,6 +174,22 @@ describe('a caller that outruns the device', () => {
     expect((await total.read())[0]).toBe(5000);
   });
 
+  it('gets all of a launch queued or none, when its struct has yet to be written', async () => {
+    const { gpu, module, scheduler } = await slowDevice();
+    const [affine, map, values] = [module.kernel('affine'), new Int32Array(2), gpu.alloc('f32', 1)];
+    const source = await gpu.upload(Int32Array.of(0x3f800000, 7));
+    const stream = gpu.stream();
+    stream.callback(() => {});
+    source.read({ into: map, stream });
+    while (scheduler.queuedCalls < MOST_QUEUED_CALLS - 1) source.fill(0, { stream });
+    affine.launch({ ...ONE, stream }, map, 1, values);
+    const { queuedCalls } = scheduler;
+    expect(() => affine.launch({ ...ONE, stream }, map, 1, values)).toThrow('all the queued work');
+    expect(scheduler.queuedCalls).toBe(queuedCalls);
+    await gpu.synchronize();
+    expect((await values.read())[0]).toBe(7);
+  });
+
   it.each([1, 2, 3, 4])('does not lose an array to an update with %i calls of room', async (room) => {
     const { gpu, scheduler } = await slowDevice();
     const np = arrays(gpu);

@@ -10,6 +10,7 @@ import type { Check } from '../faults/note.js';
 import { type Access, access } from '../hazards/access.js';
 import { Region } from '../memory/allocation.js';
 import { identified } from '../memory/host-range.js';
+import { makeRoom } from '../queue/backpressure.js';
 import type { CommandQueue } from '../queue/command-queue.js';
 import type { Job } from '../queue/job.js';
 import { CountedGeometry, type Counts, storeLengths } from './counted-launch.js';
@@ -174,18 +175,20 @@ export class LaunchBuilder {
       throw recording.refuse(
         `${lateValues[0]?.range.label} has yet to be written by an earlier call, so it cannot be passed`,
       );
+    if (!job) makeRoom(queue.scheduler);
     const packet = new LaunchPacket(this.packet);
     packet.isReused = false;
     const values = lateValues.map((value) => enqueueLateValue(queue, job, packet, value));
-    queue.enqueue(this.#makeCommand({ ...this.#launch, packet }, values), job);
+    queue.enqueue(this.#makeCommand({ ...this.#launch, packet }, values), job, true);
   }
 
   /** Each action is ordered and fails as the launch would. */
   #enqueueAs(queue: CommandQueue, job: Job | undefined, actions: readonly Action[]): void {
     const { accesses, entries } = this.#command as Command;
+    if (!job && !queue.scheduler.recording) makeRoom(queue.scheduler);
     for (const action of actions) {
       const traits = { entries: action.kind === 'launch' ? entries : FILL_ENTRIES, isOpenEnded: true };
-      queue.enqueue(command(action, accesses, traits), job);
+      queue.enqueue(command(action, accesses, traits), job, true);
     }
   }
 

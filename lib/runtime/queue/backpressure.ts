@@ -25,20 +25,24 @@ function refusal(scheduler: Scheduler): OffloadError {
   return error;
 }
 
+/** Copied inputs have one limit, whatever the mark for calls. */
+const hasReached = ({ queuedCalls, snapshots }: Scheduler, calls: number): boolean =>
+  queuedCalls >= calls || snapshots.bytes >= MOST_SNAPSHOT_BYTES;
+
 /**
- * For a device that needs room. It blocks while the queued commands go to the driver, as a call in C++ would, and
- * throws if there is still no room when they can go no further.
+ * Admits one call, before the first of its commands. If the device needs room, it blocks while the queued commands
+ * go to the driver, as a call in C++ would, and throws if there is still no room when they can go no further.
  */
 export function makeRoom(scheduler: Scheduler): void {
-  if (!scheduler.needsRoom) return;
-  while (scheduler.isFull || scheduler.queuedCalls > LOW_WATER_CALLS) {
+  if (!hasReached(scheduler, scheduler.highWater)) return;
+  while (hasReached(scheduler, LOW_WATER_CALLS + 1)) {
     if (scheduler.advance()) continue;
     // They count as running, and would never end.
     for (const queue of scheduler.queuesWithDrivers) queue.sendHeldLaunches();
     if (!scheduler.isDraining() || !scheduler.backend.host.sleep(SLEEP_MICROSECONDS)) break;
   }
   setHighWater(scheduler, scheduler.queuedCalls > LOW_WATER_CALLS ? MOST_QUEUED_CALLS : HIGH_WATER_CALLS);
-  if (scheduler.isFull) throw scheduler.lost ?? refusal(scheduler);
+  if (hasReached(scheduler, MOST_QUEUED_CALLS)) throw scheduler.lost ?? refusal(scheduler);
 }
 
 function setHighWater(scheduler: Scheduler, calls: number): void {

@@ -119,14 +119,6 @@ export class Scheduler<Q extends ScheduledQueue = ScheduledQueue> implements Act
     });
   }
 
-  get isFull(): boolean {
-    return this.queuedCalls >= MOST_QUEUED_CALLS || this.snapshots.bytes >= MOST_SNAPSHOT_BYTES;
-  }
-
-  get needsRoom(): boolean {
-    return this.queuedCalls >= this.highWater || this.snapshots.bytes >= MOST_SNAPSHOT_BYTES;
-  }
-
   schedule(task: Task): void {
     if (task.isScheduled) return;
     task.isScheduled = true;
