@@ -1,5 +1,5 @@
 import { arrays } from 'gpu-offload/array';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { Device } from '../../lib/api/device.js';
 import { NOT_READY } from '../../lib/backends/cuda/status.js';
 import { command } from '../../lib/runtime/commands/command.js';
@@ -128,9 +128,13 @@ it('copies that outrun the bus take turns at the staging buffers', async () => {
     cuEventRecord: (...args) => pending.push(args[1]) && cuEventRecord(...args),
     cuEventQuery: (...args) => (pending.includes(args[1]) ? NOT_READY : cuEventQuery(...args)),
   });
-  const bus = setInterval(() => pending.shift(), 5);
-  onTestFinished(() => clearInterval(bus));
-  await many(6, () => gpu.allocUnsafe('u8', source.length).write(source, { stream: gpu.stream() }));
+  const copied = many(6, () => gpu.allocUnsafe('u8', source.length).write(source, { stream: gpu.stream() }));
+  while (streams.length < 44) {
+    await turns(50);
+    pending.shift();
+  }
+  Object.assign(mock.cuda, { cuEventQuery });
+  await copied;
   expect(new Set(streams.slice(20, 44)).size).toBe(6);
   await gpu.close();
 });
