@@ -2,6 +2,7 @@
 
 import { output } from 'gpu-offload';
 import { describe, expect, it } from 'vitest';
+import { spinFor } from '../process/programs/spin.js';
 import { backend, isMock, target } from '../support/target.js';
 import { expectError } from '../support/values.js';
 
@@ -11,7 +12,7 @@ const INDEX = '(blockIdx.x * blockDim.x + threadIdx.x)';
 async function kernelsOf(source) {
   const gpu = await target().open();
   const module = await gpu.compile(`
-    __device__ inline void delay(int ms) { long long end = clock64() + ms * 2000000LL; while (clock64() < end) {} }
+    __device__ inline void delay(int ms) { ${spinFor('ms')} }
     ${source}`);
   return {
     gpu,

@@ -3,6 +3,7 @@
 import { output } from 'gpu-offload';
 import { arrays } from 'gpu-offload/array';
 import { describe, expect, it } from 'vitest';
+import { spinFor } from '../process/programs/spin.js';
 import { watchLaunches } from '../support/mock.js';
 import { ALL, INSTANCES, KINDS } from '../support/structs.js';
 import { backend, isMock, target } from '../support/target.js';
@@ -22,7 +23,7 @@ const SOURCE = `
   __constant__ Particle origin;
 
   __global__ void step(int ms, Params p) {
-    for (long long end = clock64() + ms * 2000000LL; clock64() < end;) {}
+    ${spinFor('ms')}
     int i = threadIdx.x;
     if (i < p.n) p.to[i] = (p.from.values ? p.from.values[i] : 0) * (p.kind + 1) + p.from.add[i % 2];
   }

@@ -1,6 +1,7 @@
 // The conformance suite's kernels: as CUDA C++ for real devices, and as JavaScript for the mock.
 
 import { setTimeout } from 'node:timers/promises';
+import { spinFor } from '../process/programs/spin.js';
 
 export const SOURCE = `
 #define INDEX (blockIdx.x * (size_t)blockDim.x + threadIdx.x)
@@ -19,7 +20,7 @@ extern "C" __global__ void sum(int n, const int* a, const int* b, int* c) {
   if (INDEX < n) c[INDEX] = a[INDEX] + b[INDEX];
 }
 extern "C" __global__ void delay(int milliseconds) {
-  for (long long start = clock64(); clock64() - start < milliseconds * 2000000LL;) {}
+  ${spinFor('milliseconds')}
 }
 extern "C" __global__ void scalars(signed char a, unsigned char b, short c, unsigned short d, int e,
     unsigned f, long long g, unsigned long long h, float i, double j, bool k, long long* whole, double* real) {

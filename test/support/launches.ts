@@ -1,5 +1,7 @@
 // Kernels whose blocks work together: as CUDA C++ for real devices, and as JavaScript for the mock.
 
+import { spinFor } from '../process/programs/spin.js';
+
 export const COOPERATIVE_SOURCE = `
 #include <cooperative_groups.h>
 namespace cg = cooperative_groups;
@@ -52,7 +54,7 @@ extern "C" __global__ void both(int* from) {
 export const NESTED_SOURCE = `
 __device__ int children;
 __global__ void child(int* row, int first) {
-  for (long long start = clock64(); clock64() - start < 2000000;) {}
+  ${spinFor(1)}
   row[threadIdx.x] += first + threadIdx.x;
   if (threadIdx.x == 0) atomicAdd(&children, 1);
 }

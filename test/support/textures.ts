@@ -1,5 +1,7 @@
 // Kernels on textures and surfaces: as CUDA C++ for real devices, and as JavaScript for the mock.
 
+import { spinFor } from '../process/programs/spin.js';
+
 export const TEXTURE_SOURCE = `
 extern "C" __global__ void sample1(cudaTextureObject_t texture, const float* at, float* out) {
   out[threadIdx.x] = tex1D<float>(texture, at[threadIdx.x]);
@@ -20,7 +22,7 @@ extern "C" __global__ void fetch(cudaTextureObject_t texture, const int* at, flo
   out[threadIdx.x] = tex1Dfetch<float>(texture, at[threadIdx.x]);
 }
 extern "C" __global__ void step(cudaTextureObject_t from, cudaSurfaceObject_t to, int milliseconds) {
-  for (long long start = clock64(); clock64() - start < milliseconds * 2000000LL;) {}
+  ${spinFor('milliseconds')}
   float value = tex2D<float>(from, threadIdx.x, threadIdx.y) + 1;
   surf2Dwrite(value, to, 4 * threadIdx.x, threadIdx.y);
 }

@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { createHash, randomInt } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { openDevice } from 'gpu-offload';
+import { spinFor } from './spin.js';
 
 // A sanitizer's runtime is for Node, not for the compilers that it starts.
 delete process.env.LD_PRELOAD;
@@ -14,7 +15,7 @@ extern "C" __global__ void add(int n, int amount, int* values) {
   if (i < n) values[i] += amount + OFFSET;
 }
 extern "C" __global__ void delay(int milliseconds) {
-  for (long long start = clock64(); clock64() - start < milliseconds * 2000000LL;) {}
+  ${spinFor('milliseconds')}
 }`;
 
 const OPENCL_SOURCE = `
