@@ -80,14 +80,14 @@ export function collectiveOfBuffer(
   if (takes) target.checkWritable(call.what(into === undefined ? 'buffer' : 'into'));
 
   if (!suitsNccl(dtype, op, seat.size) && from.length > 0) {
-    const input = filled(rank, queue, { dtype, shape: [from.length] }, (job, copy) =>
-      queue.enqueue(copyCommand(copy as Region, source), job),
-    );
-    return withRegion(rank, call.home.engine, collectiveOfNode(rank, call, request, input), (region) =>
-      rank.startJob(queue, (job) =>
+    return rank.startJob(queue, (job) => {
+      const input = filled(rank, queue, { dtype, shape: [from.length] }, (filling, copy) =>
+        queue.enqueue(copyCommand(copy as Region, source), filling),
+      );
+      withRegion(rank, call.home.engine, collectiveOfNode(rank, call, request, input), (region) =>
         queue.enqueue(takes ? copyCommand(target, region) : touchCommand(region), job),
-      ),
-    );
+      );
+    });
   }
 
   const part = {

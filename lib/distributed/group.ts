@@ -15,6 +15,7 @@ import { OffloadError } from '../base/errors.js';
 import { identities, show } from '../base/handle.js';
 import { Failure } from '../runtime/failure.js';
 import { rejecting } from '../runtime/graph/recording.js';
+import { admit } from '../runtime/queue/backpressure.js';
 import { collectiveOfNode } from './arrays.js';
 import { collectiveOfBuffer } from './buffers.js';
 import { receiveBuffer, receiveNode, send } from './messages.js';
@@ -241,6 +242,9 @@ export class Group implements AsyncDisposable {
     const node = this.#nodeOf(call, data);
     if (keys.length === 0 && options !== undefined)
       throw wrongType(call.what('options'), 'left out for an array', options);
-    return call.array(collectiveOfNode(this.#rank, call, requestOf(call, call.options(options, keys)), node));
+    const request = requestOf(call, call.options(options, keys));
+    return admit(this.#rank.runtime.scheduler, () =>
+      call.array(collectiveOfNode(this.#rank, call, request, node)),
+    );
   }
 }

@@ -83,8 +83,8 @@ export function send(
   const start = (plan: (job: Job) => void) => startAside(rank, `to ${to}`, stream, plan);
   if (!DeviceBuffer.is(data)) {
     const part = partOf('send', data, to);
-    return withRegion(rank, call.home.engine, data, (source) =>
-      start((job) => {
+    return start((job) =>
+      withRegion(rank, call.home.engine, data, (source) => {
         follow(job, source.allocation.history.lastWrite);
         rank.enqueue(job, { ...part, source });
       }),

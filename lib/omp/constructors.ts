@@ -3,6 +3,7 @@
 import type { Device } from '../api/device.js';
 import type { Module, ModuleParts } from '../api/module.js';
 import type { Stream } from '../api/stream.js';
+import { asAdmitted } from '../runtime/queue/backpressure.js';
 import { adapt } from './adapter.js';
 import { WORD_SIZE } from './slots.js';
 
@@ -33,9 +34,12 @@ export class Constructors {
     await stream.synchronize();
   }
 
+  /** It is never refused for want of room, since there is no second try. */
   destroy(): void {
-    this.#launchEach('fini');
-    this.#launchList('fini');
+    asAdmitted(this.#parts.home.runtime.scheduler, () => {
+      this.#launchEach('fini');
+      this.#launchList('fini');
+    });
   }
 
   /** Up to clang 17, each is a kernel. Without the host's list, their lines give the order. */

@@ -5,6 +5,7 @@ import { readFileSync } from 'node:fs';
 import { output } from 'gpu-offload';
 import { loadImage } from 'gpu-offload/omp';
 import { describe, expect, test } from 'vitest';
+import { withRoom } from '../support/mock.js';
 import { imageFile, isMock, openTarget } from './images.js';
 import { byName, defineStandIns, memoryAt } from './stand-ins.js';
 
@@ -144,7 +145,9 @@ export function constructorCases(compiler, file) {
     });
     const result = new Int32Array(4);
     const done = ask.run({ tripCount: 4 }, result);
-    image.dispose();
+    // Not even full queues may keep the destructors from running.
+    if (mock) withRoom(gpu, 0, () => image.dispose());
+    else image.dispose();
     await done;
     await gpu.synchronize();
     expect([...result]).toEqual([42, 43, 44, 45]);

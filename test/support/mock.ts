@@ -1,8 +1,10 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
+import { Device } from '../../lib/api/device.js';
 import { Machine } from '../../lib/api/machine.js';
 import { CudaPlatform } from '../../lib/backends/cuda/platform.js';
+import { MOST_QUEUED_CALLS } from '../../lib/runtime/queue/scheduler.js';
 import { MockAddon } from '../../lib/testing/mock-addon.js';
 import { defineKernels, SOURCE } from './kernels.js';
 
@@ -48,6 +50,21 @@ export async function mockDevice(openOptions = {}, options = {}) {
   };
   const count = (call) => machine.mock.calls.filter((name) => name === call).length;
   return { ...machine, gpu, module, engine, pause, count };
+}
+
+/** Makes the call while the queues cannot move, and have room for so many more. */
+export function withRoom(gpu, room, call) {
+  const { backend, scheduler } = Device.sessionOf(gpu).runtime;
+  const busyDriver = vi.spyOn(backend, 'accepting', 'get').mockReturnValue(false);
+  const others = MOST_QUEUED_CALLS - room - scheduler.queuedCalls;
+  scheduler.queuedCalls += others;
+  try {
+    return call();
+  } finally {
+    scheduler.queuedCalls -= others;
+    busyDriver.mockRestore();
+    for (const queue of scheduler.queues) queue.wake();
+  }
 }
 
 /** Gives a function that lists how many kernels each launch call has had since it was last called. */

@@ -48,6 +48,9 @@ export async function expectError(call, kind, message = /./) {
   return error;
 }
 
+/** Starts so many at once. */
+export const many = (length, start) => Promise.all(Array.from({ length }, (_, index) => start(index)));
+
 export async function turns(count) {
   for (let turn = 0; turn < count; turn++) await setImmediate();
 }

@@ -2,6 +2,7 @@
 
 import { ignore } from '../../base/cleanup.js';
 import type { Region } from '../../runtime/memory/allocation.js';
+import { asAdmitted } from '../../runtime/queue/backpressure.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { NO_INPUTS, type Node, STORED } from '../graph/node.js';
 import type { Step } from '../graph/step.js';
@@ -165,16 +166,20 @@ export class Evaluator {
     return this.#runtime.pool.couldEverHold([...blocks, ...leaves.map(({ byteLength }) => byteLength)]);
   }
 
-  /** If the evaluation that stored it fails, it is computed again alone, since other arrays may rely on its check. */
+  /**
+   * If the evaluation that stored it fails, it is computed again alone, since other arrays may rely on its check. Both
+   * tries count as parts of that evaluation, since a refusal would be the verdict for good.
+   */
   async #valueOf(evidence: Node): Promise<bigint> {
     const runtime = this.#runtime;
     evidence.retain();
+    const download = () => downloadEvidence(runtime, evidence);
     try {
-      return await downloadEvidence(runtime, evidence);
+      return await asAdmitted(runtime.scheduler, download);
     } catch (error) {
       if (evidence.isStored || !runtime.isUsable) throw error;
-      this.store([evidence]);
-      return await downloadEvidence(runtime, evidence);
+      asAdmitted(runtime.scheduler, () => this.store([evidence]));
+      return await asAdmitted(runtime.scheduler, download);
     } finally {
       evidence.release();
     }

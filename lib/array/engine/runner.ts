@@ -6,7 +6,7 @@ import { Failure } from '../../runtime/failure.js';
 import { PooledAllocation, type Region, wholeOf } from '../../runtime/memory/allocation.js';
 import type { Ticket } from '../../runtime/memory/requests.js';
 import { withMemory } from '../../runtime/memory/scratch.js';
-import { makeRoom } from '../../runtime/queue/backpressure.js';
+import { asAdmitted, makeRoom } from '../../runtime/queue/backpressure.js';
 import { enqueueBarrier } from '../../runtime/queue/callback.js';
 import type { CommandQueue } from '../../runtime/queue/command-queue.js';
 import { Job } from '../../runtime/queue/job.js';
@@ -133,13 +133,10 @@ function abandoning(blocks: readonly Region[]): (failure: Failure) => void {
   };
 }
 
-/**
- * With no job, repeated launches can be batched. None waits for room: a refusal would leave the work half done, and a
- * late launch that went out meanwhile could fill in the same packet.
- */
+/** With no job, repeated launches can be batched. */
 function enqueueNow(queue: CommandQueue, work: Pick<Work, 'enqueue'>, blocks: readonly Region[]): void {
   try {
-    work.enqueue(blocks, (command) => queue.enqueue(command, undefined, true), undefined);
+    asAdmitted(queue.scheduler, () => work.enqueue(blocks, (command) => queue.enqueue(command), undefined));
   } catch (error) {
     abandoning(blocks)(Failure.of(error));
   }

@@ -51,8 +51,8 @@ class StagedCopy implements Task {
   readonly #pool: StagingPool;
   readonly #arrived = new Fifo<Slice>();
   #buffersHeld = 0;
-  /** Whether it has waited for a buffer since it last got one. */
-  #hasWaited = false;
+  /** Its place among those that wait for a buffer, until it gets one. */
+  #turn: number | undefined;
 
   constructor(queue: SubmittingQueue, submission: Submission, device: Region) {
     this.#queue = queue;
@@ -73,11 +73,10 @@ class StagedCopy implements Task {
     if (this.#buffersHeld >= BUFFERS_PER_COPY || this.#mustWaitForKernels()) return 'blocked';
     const address = pool.take();
     if (address === undefined) {
-      pool.whenFree((error) => (error ? this.#job.fail(error) : queue.wake()), this.#hasWaited);
-      this.#hasWaited = true;
+      this.#turn = pool.whenFree((error) => this.#wake(error), this.#turn);
       return 'blocked';
     }
-    this.#hasWaited = false;
+    this.#turn = undefined;
     this.#buffersHeld++;
     try {
       const bytes = Math.min(this.#sliceBytes, left);
@@ -102,6 +101,12 @@ class StagedCopy implements Task {
       this.#finish(slice);
     }
     if (this.#arrived.first) this.#queue.scheduler.schedule(this);
+  }
+
+  #wake(error: unknown): boolean {
+    if (error) this.#job.fail(error);
+    else this.#queue.wake();
+    return !this.#job.failure;
   }
 
   #writesManagedArray(): boolean {

@@ -10,7 +10,7 @@ import type { Check } from '../faults/note.js';
 import { type Access, access } from '../hazards/access.js';
 import { Region } from '../memory/allocation.js';
 import { identified } from '../memory/host-range.js';
-import { makeRoom } from '../queue/backpressure.js';
+import { admit } from '../queue/backpressure.js';
 import type { CommandQueue } from '../queue/command-queue.js';
 import type { Job } from '../queue/job.js';
 import { CountedGeometry, type Counts, storeLengths } from './counted-launch.js';
@@ -43,6 +43,12 @@ const BRIEF_THREAD_ACCESSES = 8;
 const BRIEF_GRID_ACCESSES = 32_768;
 
 const NOT_STORED = Symbol('not stored');
+
+/** For a launch of several commands. A job has made room already, and a capture needs none. */
+function enqueueWhole({ scheduler }: CommandQueue, job: Job | undefined, commands: () => void): void {
+  if (job || scheduler.recording) commands();
+  else admit(scheduler, commands);
+}
 
 /**
  * Makes one kernel's launch commands. Successive launches mostly repeat their shape and buffers, so only what has
@@ -175,21 +181,23 @@ export class LaunchBuilder {
       throw recording.refuse(
         `${lateValues[0]?.range.label} has yet to be written by an earlier call, so it cannot be passed`,
       );
-    if (!job) makeRoom(queue.scheduler);
     const packet = new LaunchPacket(this.packet);
     packet.isReused = false;
-    const values = lateValues.map((value) => enqueueLateValue(queue, job, packet, value));
-    queue.enqueue(this.#makeCommand({ ...this.#launch, packet }, values), job, true);
+    enqueueWhole(queue, job, () => {
+      const values = lateValues.map((value) => enqueueLateValue(queue, job, packet, value));
+      queue.enqueue(this.#makeCommand({ ...this.#launch, packet }, values), job);
+    });
   }
 
   /** Each action is ordered and fails as the launch would. */
   #enqueueAs(queue: CommandQueue, job: Job | undefined, actions: readonly Action[]): void {
     const { accesses, entries } = this.#command as Command;
-    if (!job && !queue.scheduler.recording) makeRoom(queue.scheduler);
-    for (const action of actions) {
-      const traits = { entries: action.kind === 'launch' ? entries : FILL_ENTRIES, isOpenEnded: true };
-      queue.enqueue(command(action, accesses, traits), job, true);
-    }
+    enqueueWhole(queue, job, () => {
+      for (const action of actions) {
+        const traits = { entries: action.kind === 'launch' ? entries : FILL_ENTRIES, isOpenEnded: true };
+        queue.enqueue(command(action, accesses, traits), job);
+      }
+    });
   }
 
   #makeCommand(launch: Launch, others?: readonly Access[]): Command {

@@ -1,4 +1,3 @@
-import { ignore } from '../../base/cleanup.js';
 import { AccessHistory } from '../hazards/access-history.js';
 import type { Job } from '../queue/job.js';
 import type { Runtime } from '../runtime.js';
@@ -22,7 +21,7 @@ export function takeLease(
   const { reservations, scheduler } = runtime;
   const pool = scheduler.staging.poolFor(bytes);
   if (!pool.hasSpare) {
-    if (pool.bytes === 0) pool.whenFree(ignore);
+    if (pool.bytes === 0) pool.whenFree(() => false);
     return undefined;
   }
   const blocks = reservations.tryNow(sizes, isPassed);

@@ -25,6 +25,9 @@ export function sliceBytesFor(bytes: number, calls: number): number {
   return Math.min(best, bytes, LARGEST_SLICE);
 }
 
+/** Hears that `take` is worth another try, or why it never will be. It returns whether it will try. */
+type Wake = (error?: unknown) => boolean;
+
 /** Pinned buffers of one size, which plain arrays pass through. Pinning is slow, so buffers are kept. */
 export class StagingPool {
   readonly bufferSize: number;
@@ -33,7 +36,9 @@ export class StagingPool {
   readonly #mostBuffers: number;
   readonly #blocks: HostBlock[] = [];
   #free: number[] = [];
-  #waiters: ((error?: unknown) => void)[] = [];
+  /** In order of their turns. */
+  #waiters: { readonly turn: number; readonly wake: Wake }[] = [];
+  #lastTurn = 0;
   #growth: Promise<void> | undefined;
   /** Pinning holds up the device's other work, so after a refusal it is not tried again until a buffer is back. */
   #wasRefused = false;
@@ -67,14 +72,13 @@ export class StagingPool {
     return this.#free.pop();
   }
 
-  /**
-   * Calls back once `take` is worth another try, or with the reason that it never will be. One that was called back in
-   * vain goes first, or it could lose to the same neighbour every time.
-   */
-  whenFree(callback: (error?: unknown) => void, hasWaited = false): void {
-    if (hasWaited) this.#waiters.unshift(callback);
-    else this.#waiters.push(callback);
+  /** Returns the waiter's turn. One that was woken in vain gives it again, or it could lose to the same others each time. */
+  whenFree(wake: Wake, turn = ++this.#lastTurn): number {
+    const waiters = this.#waiters;
+    const next = turn === this.#lastTurn ? -1 : waiters.findIndex((waiter) => waiter.turn > turn);
+    waiters.splice(next < 0 ? waiters.length : next, 0, { turn, wake });
     if (this.#buffers < this.#mostBuffers && !this.#wasRefused) this.#growth ??= this.#grow();
+    return turn;
   }
 
   release(buffer: number): void {
@@ -82,8 +86,9 @@ export class StagingPool {
     this.#wasRefused = false;
     // Most of many waiters would find nothing. One more than there are buffers goes, as some may want none by now.
     if (this.#free.length === this.#buffers) this.#notify();
-    else if (this.#waiters.length > 0)
-      for (const waiter of this.#waiters.splice(0, this.#free.length + 1)) waiter();
+    else
+      for (let left = this.#free.length + 1; left > 0 && this.#waiters.length > 0; )
+        if (this.#waiters.shift()?.wake()) left--;
   }
 
   /** Frees the pool if no buffer is lent, or if `evenIfLent` says that their contents no longer matter. */
@@ -116,7 +121,7 @@ export class StagingPool {
     const waiters = this.#waiters;
     if (waiters.length === 0) return;
     this.#waiters = [];
-    for (const waiter of waiters) waiter(error);
+    for (const { wake } of waiters) wake(error);
   }
 }
 

@@ -34,7 +34,7 @@ const hasReached = ({ queuedCalls, snapshots }: Scheduler, calls: number): boole
  * go to the driver, as a call in C++ would, and throws if there is still no room when they can go no further.
  */
 export function makeRoom(scheduler: Scheduler): void {
-  if (!hasReached(scheduler, scheduler.highWater)) return;
+  if (!hasReached(scheduler, scheduler.highWater) || scheduler.isAdmitted) return;
   while (hasReached(scheduler, LOW_WATER_CALLS + 1)) {
     if (scheduler.advance()) continue;
     // They count as running, and would never end.
@@ -43,6 +43,26 @@ export function makeRoom(scheduler: Scheduler): void {
   }
   setHighWater(scheduler, scheduler.queuedCalls > LOW_WATER_CALLS ? MOST_QUEUED_CALLS : HIGH_WATER_CALLS);
   if (hasReached(scheduler, MOST_QUEUED_CALLS)) throw scheduler.lost ?? refusal(scheduler);
+}
+
+/**
+ * For the parts of a call that has made room, or that needs none. None of them waits or is refused, since a refusal
+ * would leave the call half done, and queued work that went out meanwhile could fill in a packet that it is using.
+ */
+export function asAdmitted<T>(scheduler: Scheduler, parts: () => T): T {
+  const { isAdmitted } = scheduler;
+  scheduler.isAdmitted = true;
+  try {
+    return parts();
+  } finally {
+    scheduler.isAdmitted = isAdmitted;
+  }
+}
+
+/** For a call of several parts. */
+export function admit<T>(scheduler: Scheduler, call: () => T): T {
+  makeRoom(scheduler);
+  return asAdmitted(scheduler, call);
 }
 
 function setHighWater(scheduler: Scheduler, calls: number): void {

@@ -112,10 +112,9 @@ export class CommandQueue implements ScheduledQueue, SubmittingQueue, Follower, 
 
   /**
    * Where all work comes in. During a capture, a command without a job is recorded, and leaves no hazards.
-   * Otherwise, if such a command is refused at once, this throws and nothing has changed. A command `isAdmitted` if
-   * its call has made room already, as a job has.
+   * Otherwise, if such a command is refused at once, this throws and nothing has changed.
    */
-  enqueue(given: Command, job?: SubmittingJob, isAdmitted?: boolean): void {
+  enqueue(given: Command, job?: SubmittingJob): void {
     const { recording } = this.scheduler;
     const { action, accesses } = given;
     if (recording !== undefined && job === undefined) {
@@ -131,7 +130,7 @@ export class CommandQueue implements ScheduledQueue, SubmittingQueue, Follower, 
       const isHeld = this.#batch.take(given as Command<Launch>);
       if (!isHeld && isPoisoned(accesses)) {
         // A launch that was held has just been refused.
-        this.enqueueUnrecorded(given, job, isAdmitted);
+        this.enqueueUnrecorded(given, job);
         return;
       }
       try {
@@ -143,14 +142,14 @@ export class CommandQueue implements ScheduledQueue, SubmittingQueue, Follower, 
       this.#noteSubmitted(given);
       recordAccesses(this, accesses);
     } else {
-      this.enqueueUnrecorded(given, job, isAdmitted);
+      this.enqueueUnrecorded(given, job);
     }
   }
 
-  enqueueUnrecorded(given: Command, job?: SubmittingJob, isAdmitted = job !== undefined): void {
+  enqueueUnrecorded(given: Command, job?: SubmittingJob): void {
     const { scheduler } = this;
     const { accesses, array } = given;
-    if (!isAdmitted) makeRoom(scheduler);
+    if (!job) makeRoom(scheduler);
     orderAfterConflicts(this, accesses);
     const use = array && claimArray(this, array, scheduler);
     if (use && !array.use) job?.adopt(use);

@@ -5,7 +5,7 @@ import type { ArrayUse } from '../hazards/array-use.js';
 import type { Answer } from '../memory/admission.js';
 import { noteAnswer, type Ticket } from '../memory/requests.js';
 import type { Position } from '../position.js';
-import { makeRoom } from './backpressure.js';
+import { asAdmitted, makeRoom } from './backpressure.js';
 import type { CommandQueue } from './command-queue.js';
 import type { JobEntry, JobList } from './job-list.js';
 import { Outcome, type Waiter } from './outcome.js';
@@ -185,7 +185,7 @@ export class Job implements SubmittingJob, Waiter {
     try {
       if (scheduler.lost) throw scheduler.lost;
       if (isBounded && !this.failure) makeRoom(scheduler);
-      if (!this.failure) plan(this);
+      if (!this.failure) asAdmitted(scheduler, () => plan(this));
     } catch (error) {
       this.fail(error);
     }

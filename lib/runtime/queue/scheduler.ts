@@ -83,6 +83,8 @@ export class Scheduler<Q extends ScheduledQueue = ScheduledQueue> implements Act
   queuedCalls = 0;
   /** From this many, a call waits for room. `makeRoom` lowers it for a caller that has had to wait. */
   highWater = MOST_QUEUED_CALLS;
+  /** Whether the call that is giving work has made room already. */
+  isAdmitted = false;
   /** Set during a capture. */
   recording: Recording | undefined;
   /** Set while a trace or the log is on. */

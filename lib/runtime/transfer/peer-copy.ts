@@ -4,7 +4,7 @@ import { command } from '../commands/command.js';
 import { access } from '../hazards/access.js';
 import type { Region } from '../memory/allocation.js';
 import { hostRangeOf } from '../memory/host-range.js';
-import { makeRoom } from '../queue/backpressure.js';
+import { admit, makeRoom } from '../queue/backpressure.js';
 import type { CommandQueue } from '../queue/command-queue.js';
 import { Job } from '../queue/job.js';
 import type { Runtime } from '../runtime.js';
@@ -53,10 +53,10 @@ function copyThroughHost(target: PeerSide, source: PeerSide): void {
 }
 
 export function copyBetweenDevices(target: PeerSide, source: PeerSide): void {
-  for (const { runtime } of [target, source]) makeRoom(runtime.scheduler);
+  makeRoom(source.runtime.scheduler);
   const [to, from] = [target.runtime.backend, source.runtime.backend];
   // Shared memory is mapped for its own device alone, whatever access its peers have.
   const isShared = [target, source].some(({ region }) => region.allocation.own);
-  if ((!isShared || to.info.id === from.info.id) && to.reaches?.(from)) copyDirectly(target, source);
-  else copyThroughHost(target, source);
+  const isDirect = (!isShared || to.info.id === from.info.id) && to.reaches?.(from);
+  admit(target.runtime.scheduler, () => (isDirect ? copyDirectly : copyThroughHost)(target, source));
 }
