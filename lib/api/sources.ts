@@ -4,7 +4,7 @@ import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isAnyArrayBuffer } from 'node:util/types';
 import type { Image } from '../base/backend.js';
-import { checkAttached, checkOptions, checkRecord, checkText, outOfRange, wrongType } from '../base/check.js';
+import { checkAttached, checkOptions, checkText, entriesOf, outOfRange, wrongType } from '../base/check.js';
 import { OffloadError } from '../base/errors.js';
 import { isUrl } from '../base/realm.js';
 import type { CompileRequest } from '../base/signature.js';
@@ -67,9 +67,8 @@ function recordOf(
   check: (what: string, value: unknown, key: string) => string,
 ): Record<string, string> {
   if (record === undefined) return {};
-  checkRecord(what, record);
   return Object.fromEntries(
-    Object.entries(record).map(([key, value]) => [
+    entriesOf(what, record).map(([key, value]) => [
       checkText(`A name in ${what}`, key),
       check(`${what}.${key}`, value, key),
     ]),

@@ -90,6 +90,18 @@ export function checkRecord(what: string, value: unknown): asserts value is Reco
   if (tagOf(value) !== 'Object') throw wrongType(what, 'an object', value);
 }
 
+/** For a record whose names are the user's own. What it inherits would be left out unseen, so that is refused. */
+export function entriesOf(what: string, record: unknown): [string, unknown][] {
+  checkRecord(what, record);
+  for (let above = Object.getPrototypeOf(record); above; above = Object.getPrototypeOf(above)) {
+    for (const [name, { get, enumerable }] of Object.entries(Object.getOwnPropertyDescriptors(above))) {
+      if ((get || enumerable) && name !== '__proto__' && !Object.hasOwn(record, name))
+        throw new TypeError(`${what} must have only its own properties, but inherits ${describe(name)}`);
+    }
+  }
+  return Object.entries(record);
+}
+
 export function unknownKey(what: string, key: string, known: readonly string[]): TypeError {
   return new TypeError(`${what} has no option ${describe(key)}; it takes ${known.join(', ')}`);
 }

@@ -197,6 +197,19 @@ it('rejects misuse, and makes no file', async () => {
     [() => np.save(x, at('a')), /file: URL/],
     [() => np.save(at('a'), [1]), /NDArray/],
     [() => np.saveTensors(at('a'), new Map()), /an object/],
+    [
+      () =>
+        np.saveTensors(
+          at('a'),
+          new (class {
+            get w() {
+              return x;
+            }
+          })(),
+        ),
+      /inherits "w"/,
+    ],
+    [() => np.saveTensors(at('a'), Object.create({ x })), /inherits "x"/],
     [() => np.saveTensors(at('a'), { x, y: 1 }), /tensor "y"/],
     [() => np.saveTensors(at('a'), { __metadata__: x }), /other than __metadata__/],
     [() => np.saveTensors(at('a'), { '\ud800': x }), /well-formed/],

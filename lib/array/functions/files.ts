@@ -2,7 +2,7 @@
 
 import { fileURLToPath } from 'node:url';
 import { isAnyArrayBuffer } from 'node:util/types';
-import { checkAttached, checkRecord, checkSignal, describe, wrongType } from '../../base/check.js';
+import { checkAttached, checkSignal, describe, entriesOf, wrongType } from '../../base/check.js';
 import { isUrl } from '../../base/realm.js';
 import { apartFromShared } from '../engine/sharing.js';
 import { loadArray, loadTensors } from '../files/load.js';
@@ -71,9 +71,11 @@ export const FILES = {
       throw new TypeError(
         `${call.name} writes safetensors, which NumPy would not load from ${path}; name it .safetensors`,
       );
-    checkRecord(call.what('tensors'), tensors);
     const nodes = new Map(
-      Object.entries(tensors).map(([name, array]) => [name, call.node(array, `tensor ${describe(name)}`)]),
+      entriesOf(call.what('tensors'), tensors).map(([name, array]) => [
+        name,
+        call.node(array, `tensor ${describe(name)}`),
+      ]),
     );
     const signal = signalIn(call, options);
     const names = [...nodes.keys()];
