@@ -125,6 +125,8 @@ export const PORTABLE_CLUSTER = 8;
 export interface BackendKernel {
   readonly layout: KernelLayout;
   readonly attributes: KernelAttributes;
+  /** Present if it takes no other block. */
+  readonly requiredBlock?: readonly number[] | undefined;
   /** Present if the device has clusters. A kernel may declare their shape, or only that its launches must give one. */
   readonly clusters?:
     | { readonly declared: Readonly<Triple> | undefined; readonly areNeeded: boolean }

@@ -5,6 +5,13 @@ const CLASSES_PER_DOUBLING = 8;
 
 export const roundUp = (value: number, multiple: number): number => Math.ceil(value / multiple) * multiple;
 
+/** The least that is no smaller. */
+export function powerOfTwoFrom(least: number): number {
+  let power = 1;
+  while (power < least) power *= 2;
+  return power;
+}
+
 export function smallestBlock(bytes: number): number {
   return roundUp(bytes, BLOCK_ALIGNMENT);
 }

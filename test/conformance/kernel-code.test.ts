@@ -187,3 +187,33 @@ describe.skipIf(isMock || backend === 'opencl')("a kernel that never reads its b
     }
   });
 });
+
+describe.skipIf(isMock || backend === 'opencl')('a sum that halves its block', () => {
+  const halving = (name, index) => `
+    __global__ void ${name}(int n, const float* x, float* total) {
+      __shared__ float part[1024];
+      int t = threadIdx.x, i = ${index};
+      part[t] = i < n ? x[i] : 0;
+      for (int half = blockDim.x / 2; half > 0; half /= 2) {
+        __syncthreads();
+        if (t < half) part[t] += part[t + half];
+      }
+      if (t == 0) atomicAdd(total, part[0]);
+    }`;
+
+  it.each([
+    ['many', [1, 65, 96, 150, 700, 3000, 300_000]],
+    ['bounded', [65, 96, 700, 300_000]],
+    ['lone', [1, 65, 95, 128, 150, 700, 1000]],
+  ])('counts every element, in the blocks that are chosen for %s', async (name, lengths) => {
+    const kernels = await kernelsOf(
+      halving('many', INDEX) + halving('__launch_bounds__(768) bounded', INDEX) + halving('lone', 't'),
+    );
+    const sumOf = async (n) => {
+      const total = new Float32Array(1);
+      await kernels[name].run({ threads: n }, n, new Float32Array(n).fill(1), total);
+      return total[0];
+    };
+    expect(await Promise.all(lengths.map(sumOf))).toEqual(lengths);
+  });
+});

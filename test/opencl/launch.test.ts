@@ -119,6 +119,16 @@ describe('a launch', () => {
     expect(out[0]).toBe(24);
   });
 
+  it('of threads alone gets a reqd_work_group_size that is no power of two', async () => {
+    const { gpu } = await setUp();
+    const module = await gpu.compile(
+      'kernel __attribute__((reqd_work_group_size(96, 1, 1))) void count(global int* out) { atomic_inc(out); }',
+    );
+    const out = new Int32Array(1);
+    await module.kernel('count').run({ threads: 960 }, out);
+    expect(out[0]).toBe(960);
+  });
+
   it('that is refused leaves its arrays alone, and holds no memory', async () => {
     const { gpu, module } = await setUp();
     const [add, fixed, stash] = ['add', 'fixed', 'stash'].map((name) => module.kernel(name));

@@ -5,8 +5,8 @@ import { LaunchGeometry } from '../../lib/runtime/launch/geometry.js';
 
 const limits = { maxBlock: [1024, 1024, 64], maxGrid: [2 ** 31 - 1, 65535, 65535], warpSize: 32 };
 
-function choose(threads, preferredBlockSize = 1024) {
-  const layout = { name: 'k', parameters: [] };
+function choose(threads, preferredBlockSize = 1024, facts = {}) {
+  const layout = { name: 'k', parameters: [], ...facts };
   const attributes = { preferredBlockSize, maxThreadsPerBlock: preferredBlockSize, maxDynamicSharedBytes: 0 };
   const packet = new LaunchPacket(layout);
   const geometry = new LaunchGeometry(
@@ -24,6 +24,7 @@ function choose(threads, preferredBlockSize = 1024) {
 describe('a chosen block', () => {
   it.each([
     [1, [32, 1, 1]],
+    [70, [128, 1, 1]],
     [100, [128, 1, 1]],
     [4096, [128, 1, 1]],
     [100_000, [512, 1, 1]],
@@ -42,6 +43,19 @@ describe('a chosen block', () => {
     ],
   ])('for %j threads is %j', (threads, block) => {
     expect(choose(threads).block).toEqual(block);
+  });
+
+  it('is a power of two in one dimension, whatever the occupancy', () => {
+    const threads = fc.oneof(fc.integer({ min: 1, max: 300 }), fc.integer({ min: 1, max: 1e7 }));
+    const property = fc.property(threads, fc.integer({ min: 1, max: 1024 }), (count, preferred) => {
+      expect(Math.log2(choose(count, preferred).block[0]) % 1).toBe(0);
+    });
+    fc.assert(property, { seed: 1, numRuns: 2000 });
+    expect([768, 640, 896, 576].map((size) => choose(1e7, size).block[0])).toEqual([256, 128, 128, 128]);
+  });
+
+  it('is the launch bound of a kernel that is written for one size', () => {
+    expect(choose(1e7, 192, { fixedBlockAxes: [true, false, false] }).block).toEqual([192, 1, 1]);
   });
 
   it('covers any extent with no spare block, within every limit', () => {

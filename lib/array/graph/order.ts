@@ -6,6 +6,7 @@
 // reduction is cut into segments, whose results are reduced in turn, so a sum's error grows with the logarithm of its
 // length.
 
+import { powerOfTwoFrom } from '../../base/size-class.js';
 import { WARP_SIZE } from '../../codegen/ir/kernel.js';
 import { type Shape, sizeOf } from './shape.js';
 
@@ -34,12 +35,6 @@ export interface Order {
   /** In each segment. */
   readonly rounds: number;
   readonly segments: number;
-}
-
-function powerOfTwoFrom(least: number): number {
-  let power = 1;
-  while (power < least) power *= 2;
-  return power;
 }
 
 /** The axes are sorted, and none has a length under 2. */

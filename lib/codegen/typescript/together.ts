@@ -6,6 +6,7 @@
 // the warps before, which are added in turn. A missing thread counts as a value that changes nothing.
 
 import type { Triple } from '../../base/backend.js';
+import { powerOfTwoFrom } from '../../base/size-class.js';
 import { type Builder, constant } from '../ir/builder.js';
 import {
   isFloat,
@@ -27,7 +28,6 @@ const LAST_LANE = WARP_SIZE - 1;
 const FEW_WARPS = 8;
 
 const wordOf = (type: ValueType): Word => (isWide(type) ? 'u64' : 'u32');
-const powerOfTwoFrom = (count: number): number => 2 ** Math.ceil(Math.log2(count));
 
 function identityOf(reducer: Reducer, type: ValueType): Value {
   // Adding 0 would change a -0.

@@ -1,8 +1,9 @@
-// The block for a launch that gives only `threads`.
+// The block for a launch that gives only `threads`. A sum that halves its block, as textbooks write it, drops elements
+// unless the block is a power of two.
 
 import type { BackendKernel, Triple } from '../../base/backend.js';
 import type { DeviceInfo, DeviceLimits } from '../../base/description.js';
-import { roundUp } from '../../base/size-class.js';
+import { powerOfTwoFrom, roundUp } from '../../base/size-class.js';
 
 export interface BlockTarget {
   readonly info: Pick<DeviceInfo, 'multiprocessors'>;
@@ -22,27 +23,49 @@ function divisorNear(count: number, wanted: number, least: number, most: number)
   return below;
 }
 
+/** Blocks that divide the preferred one keep as many threads resident. */
+function powerOfTwoWithin(preferred: number): number {
+  const divisor = preferred & -preferred;
+  return Math.max(divisor, Math.min(SMALLEST_SPREAD_BLOCK, powerOfTwoFrom(preferred + 1) / 2));
+}
+
+/**
+ * For a kernel that checks its index and runs in one block. Whole warps are taken as the block that its caller means.
+ * Shared memory whose size is a power of two has room for the next such block, if it has for these threads.
+ */
+function loneBlockFor(threads: number, warpSize: number, sharedBytes: number, most: number): number {
+  const [warps, power] = [roundUp(threads, warpSize), powerOfTwoFrom(Math.max(threads, warpSize))];
+  const mayHalve = warps > threads && sharedBytes === powerOfTwoFrom(sharedBytes);
+  return mayHalve && power <= most ? power : Math.min(warps, most);
+}
+
 /**
  * Along an axis whose index the kernel never checks, the block divides the threads, so that none is spare. If no
  * block keeps the grid within its limits, the caller's check says so.
  */
 export function chooseBlock(
-  { attributes, layout }: BackendKernel,
+  { attributes, layout, requiredBlock }: BackendKernel,
   { info, limits }: BlockTarget,
   threads: Triple,
+  sharedBytes: number,
   block: Triple,
 ): void {
   const { warpSize, maxBlock, maxGrid } = limits;
   const total = threads[0] * threads[1] * threads[2];
   if (layout.isOneBlock && total > 0 && total <= attributes.maxThreadsPerBlock) {
-    const warps = total === threads[0] && !layout.unguardedAxes?.[0] ? roundUp(total, warpSize) : threads[0];
-    block[0] = clamp(Math.min(warps, attributes.maxThreadsPerBlock), maxBlock[0]);
+    const { staticSharedBytes, maxThreadsPerBlock } = attributes;
+    const length =
+      total === threads[0] && !layout.unguardedAxes?.[0]
+        ? loneBlockFor(total, warpSize, staticSharedBytes + sharedBytes, maxThreadsPerBlock)
+        : threads[0];
+    block[0] = clamp(length, maxBlock[0]);
     block[1] = clamp(threads[1], maxBlock[1]);
     block[2] = clamp(threads[2], maxBlock[2]);
     return;
   }
+  const isSized = requiredBlock !== undefined || layout.fixedBlockAxes?.[0] === true;
+  let size = isSized ? attributes.preferredBlockSize : powerOfTwoWithin(attributes.preferredBlockSize);
   // A small launch in large blocks would leave multiprocessors idle.
-  let size = attributes.preferredBlockSize;
   while (size > SMALLEST_SPREAD_BLOCK && total < size * info.multiprocessors)
     size = roundUp(size / 2, warpSize);
 
@@ -61,7 +84,10 @@ export function chooseBlock(
   const layer = block[1] * block[2];
   const room = Math.floor(size / layer);
   const wholeWarps = room >= warpSize ? room - (room % warpSize) : row;
-  block[0] = settle(0, Math.min(wholeWarps, roundUp(threads[0], warpSize)), layer, row / layer);
+  const warps = roundUp(threads[0], warpSize);
+  const isFree = !isSized && total === threads[0] && !layout.unguardedAxes?.[0];
+  const wanted = isFree ? Math.min(size, powerOfTwoFrom(warps)) : Math.min(wholeWarps, warps);
+  block[0] = settle(0, wanted, layer, row / layer);
 }
 
 /** A kernel that is written for another block would leave elements out, or repeat them. */

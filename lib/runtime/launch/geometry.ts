@@ -209,6 +209,7 @@ export class LaunchGeometry {
       checkBlock(this.#name, block, this.#attributes.maxThreadsPerBlock, this.#limits);
     }
     const cluster = readCluster(this.#kernel, givenCluster);
+    const sharedBytes = checkInteger('sharedBytes', givenShared, 0, this.#attributes.maxDynamicSharedBytes);
     let unguardedRequest: number | undefined;
     let guessedFor: Triple | undefined;
     if (threads === undefined) {
@@ -217,7 +218,7 @@ export class LaunchGeometry {
       readExtent('threads', threads, 0, grid);
       if (givenBlock === undefined && this.#kernel.layout.fixedBlockAxes) guessedFor = [...grid];
       if (givenBlock === undefined)
-        chooseBlock(this.#kernel, this.#device, cluster ? divided(grid, cluster) : grid, block);
+        chooseBlock(this.#kernel, this.#device, cluster ? divided(grid, cluster) : grid, sharedBytes, block);
       if (
         this.#kernel.layout.unguardedAxes?.some(
           (isUnguarded, axis) =>
@@ -234,7 +235,6 @@ export class LaunchGeometry {
         for (const axis of AXES) grid[axis] = Math.ceil(grid[axis] / cluster[axis]) * cluster[axis];
     }
     checkAxes('grid', this.#name, grid, this.#limits.maxGrid, 'blocks');
-    const sharedBytes = checkInteger('sharedBytes', givenShared, 0, this.#attributes.maxDynamicSharedBytes);
     const isBound = cluster !== undefined || this.#kernel.layout.syncsGrid === true;
     if (isBound) checkResidency(this.#kernel, grid, { block, sharedBytes, cluster });
     if (guessedFor) checkChosenBlock(this.#kernel, this.#device, guessedFor, block);
