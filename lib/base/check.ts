@@ -93,9 +93,11 @@ export function checkRecord(what: string, value: unknown): asserts value is Reco
 /** For a record whose names are the user's own. What it inherits would be left out unseen, so that is refused. */
 export function entriesOf(what: string, record: unknown): [string, unknown][] {
   checkRecord(what, record);
-  for (let above = Object.getPrototypeOf(record); above; above = Object.getPrototypeOf(above)) {
+  // The last is some realm's Object.prototype, which libraries add to.
+  const next = Object.getPrototypeOf;
+  for (let above = next(record); above && next(above); above = next(above)) {
     for (const [name, { get, enumerable }] of Object.entries(Object.getOwnPropertyDescriptors(above))) {
-      if ((get || enumerable) && name !== '__proto__' && !Object.hasOwn(record, name))
+      if ((get || enumerable) && !Object.hasOwn(record, name))
         throw new TypeError(`${what} must have only its own properties, but inherits ${describe(name)}`);
     }
   }

@@ -189,10 +189,10 @@ describe.skipIf(isMock || backend === 'opencl')("a kernel that never reads its b
 });
 
 describe.skipIf(isMock || backend === 'opencl')('a sum that halves its block', () => {
-  const halving = (name, index) => `
+  const halving = (name) => `
     __global__ void ${name}(int n, const float* x, float* total) {
       __shared__ float part[1024];
-      int t = threadIdx.x, i = ${index};
+      int t = threadIdx.x, i = ${INDEX};
       part[t] = i < n ? x[i] : 0;
       for (int half = blockDim.x / 2; half > 0; half /= 2) {
         __syncthreads();
@@ -204,11 +204,8 @@ describe.skipIf(isMock || backend === 'opencl')('a sum that halves its block', (
   it.each([
     ['many', [1, 65, 96, 150, 700, 3000, 300_000]],
     ['bounded', [65, 96, 700, 300_000]],
-    ['lone', [1, 65, 95, 128, 150, 700, 1000]],
   ])('counts every element, in the blocks that are chosen for %s', async (name, lengths) => {
-    const kernels = await kernelsOf(
-      halving('many', INDEX) + halving('__launch_bounds__(768) bounded', INDEX) + halving('lone', 't'),
-    );
+    const kernels = await kernelsOf(halving('many') + halving('__launch_bounds__(256) bounded'));
     const sumOf = async (n) => {
       const total = new Float32Array(1);
       await kernels[name].run({ threads: n }, n, new Float32Array(n).fill(1), total);

@@ -1,5 +1,6 @@
 // Numbers arrive as they were given, in defines and in scalars, or the call throws.
 
+import { runInNewContext } from 'node:vm';
 import { describe, expect, it } from 'vitest';
 import { loadAddon } from '../../lib/addon/load.js';
 import { compileRequest } from '../../lib/api/sources.js';
@@ -195,6 +196,18 @@ describe('a finite scalar that overflows its type is a RangeError', () => {
       expect([...(await y.read())]).toEqual([a]);
     }
   });
+});
+
+it('refuses defines that are inherited, unless every object inherits them', async () => {
+  const gpu = await target().open();
+  const defines = Object.create({ N: 1 });
+  await expectError(
+    gpu.compile('', { defines }),
+    TypeError,
+    /defines must have only its own properties.*"N"/,
+  );
+  const ofOtherRealm = runInNewContext('Object.prototype.should = 1; ({ N: 1 })');
+  expect((await compileRequest('', { defines: ofOtherRealm })).defines).toEqual({ N: '1' });
 });
 
 it.each([Number.NaN, Infinity])('%d in defines is refused', async (value) => {

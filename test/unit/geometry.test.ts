@@ -5,9 +5,16 @@ import { LaunchGeometry } from '../../lib/runtime/launch/geometry.js';
 
 const limits = { maxBlock: [1024, 1024, 64], maxGrid: [2 ** 31 - 1, 65535, 65535], warpSize: 32 };
 
-function choose(threads, preferredBlockSize = 1024, facts = {}) {
+function choose(threads, preferredBlockSize = 1024, facts = {}, traits = {}) {
   const layout = { name: 'k', parameters: [], ...facts };
-  const attributes = { preferredBlockSize, maxThreadsPerBlock: preferredBlockSize, maxDynamicSharedBytes: 0 };
+  const attributes = {
+    preferredBlockSize,
+    maxThreadsPerBlock: preferredBlockSize,
+    maxDynamicSharedBytes: 0,
+    staticSharedBytes: 0,
+    registers: 80,
+    ...traits,
+  };
   const packet = new LaunchPacket(layout);
   const geometry = new LaunchGeometry(
     { layout, attributes },
@@ -56,6 +63,20 @@ describe('a chosen block', () => {
 
   it('is the launch bound of a kernel that is written for one size', () => {
     expect(choose(1e7, 192, { fixedBlockAxes: [true, false, false] }).block).toEqual([192, 1, 1]);
+    expect(choose(1e7, 192, {}, { registers: 32 }).block).toEqual([192, 1, 1]);
+  });
+
+  it.each([
+    [384, 96],
+    [1536, 96],
+    [1028, 128],
+    [3072, 128],
+  ])('for 96 threads with %i bytes of shared memory is %i', (staticSharedBytes, size) => {
+    expect(choose(96, 1024, {}, { staticSharedBytes }).block).toEqual([size, 1, 1]);
+  });
+
+  it('keeps the preferred size in two dimensions', () => {
+    expect(choose([4096, 4096], 640).block).toEqual([32, 20, 1]);
   });
 
   it('covers any extent with no spare block, within every limit', () => {

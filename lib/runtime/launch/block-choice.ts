@@ -12,6 +12,10 @@ export interface BlockTarget {
 
 /** Smaller blocks run into the limit on resident blocks before the one on resident threads. */
 const SMALLEST_SPREAD_BLOCK = 128;
+/** With more for each thread, it may be the registers that limit a block, and no launch bound. */
+const MOST_REGISTERS_OF_FULL_BLOCK = 64;
+/** In bytes, as of a `float4`. */
+const WIDEST_ELEMENT = 16;
 
 const clamp = (value: number, most: number) => Math.max(1, Math.min(Math.floor(value), most));
 
@@ -23,20 +27,17 @@ function divisorNear(count: number, wanted: number, least: number, most: number)
   return below;
 }
 
-/** Blocks that divide the preferred one keep as many threads resident. */
+/** Whether its code or its attributes name the block that it is written for, where that may be no power of two. */
+function isWrittenForOneSize({ attributes, layout, requiredBlock }: BackendKernel): boolean {
+  const { maxThreadsPerBlock: most, registers } = attributes;
+  const hasOddBound = most !== powerOfTwoFrom(most) && registers <= MOST_REGISTERS_OF_FULL_BLOCK;
+  return hasOddBound || requiredBlock !== undefined || layout.fixedBlockAxes?.[0] === true;
+}
+
+/** A divisor, since the registers that serve the preferred block then serve as many threads. */
 function powerOfTwoWithin(preferred: number): number {
   const divisor = preferred & -preferred;
   return Math.max(divisor, Math.min(SMALLEST_SPREAD_BLOCK, powerOfTwoFrom(preferred + 1) / 2));
-}
-
-/**
- * For a kernel that checks its index and runs in one block. Whole warps are taken as the block that its caller means.
- * Shared memory whose size is a power of two has room for the next such block, if it has for these threads.
- */
-function loneBlockFor(threads: number, warpSize: number, sharedBytes: number, most: number): number {
-  const [warps, power] = [roundUp(threads, warpSize), powerOfTwoFrom(Math.max(threads, warpSize))];
-  const mayHalve = warps > threads && sharedBytes === powerOfTwoFrom(sharedBytes);
-  return mayHalve && power <= most ? power : Math.min(warps, most);
 }
 
 /**
@@ -44,27 +45,28 @@ function loneBlockFor(threads: number, warpSize: number, sharedBytes: number, mo
  * block keeps the grid within its limits, the caller's check says so.
  */
 export function chooseBlock(
-  { attributes, layout, requiredBlock }: BackendKernel,
+  kernel: BackendKernel,
   { info, limits }: BlockTarget,
   threads: Triple,
-  sharedBytes: number,
+  dynamicSharedBytes: number,
   block: Triple,
 ): void {
+  const { attributes, layout } = kernel;
   const { warpSize, maxBlock, maxGrid } = limits;
   const total = threads[0] * threads[1] * threads[2];
   if (layout.isOneBlock && total > 0 && total <= attributes.maxThreadsPerBlock) {
-    const { staticSharedBytes, maxThreadsPerBlock } = attributes;
-    const length =
-      total === threads[0] && !layout.unguardedAxes?.[0]
-        ? loneBlockFor(total, warpSize, staticSharedBytes + sharedBytes, maxThreadsPerBlock)
-        : threads[0];
-    block[0] = clamp(length, maxBlock[0]);
+    const warps = total === threads[0] && !layout.unguardedAxes?.[0] ? roundUp(total, warpSize) : threads[0];
+    block[0] = clamp(Math.min(warps, attributes.maxThreadsPerBlock), maxBlock[0]);
     block[1] = clamp(threads[1], maxBlock[1]);
     block[2] = clamp(threads[2], maxBlock[2]);
     return;
   }
-  const isSized = requiredBlock !== undefined || layout.fixedBlockAxes?.[0] === true;
-  let size = isSized ? attributes.preferredBlockSize : powerOfTwoWithin(attributes.preferredBlockSize);
+  const warps = roundUp(threads[0], warpSize);
+  const sharedBytes = attributes.staticSharedBytes + dynamicSharedBytes;
+  const hasTileForWarps =
+    sharedBytes > 0 && sharedBytes % warps === 0 && sharedBytes <= WIDEST_ELEMENT * warps;
+  const mayHalve = total === threads[0] && !layout.unguardedAxes?.[0] && !isWrittenForOneSize(kernel);
+  let size = mayHalve ? powerOfTwoWithin(attributes.preferredBlockSize) : attributes.preferredBlockSize;
   // A small launch in large blocks would leave multiprocessors idle.
   while (size > SMALLEST_SPREAD_BLOCK && total < size * info.multiprocessors)
     size = roundUp(size / 2, warpSize);
@@ -84,9 +86,8 @@ export function chooseBlock(
   const layer = block[1] * block[2];
   const room = Math.floor(size / layer);
   const wholeWarps = room >= warpSize ? room - (room % warpSize) : row;
-  const warps = roundUp(threads[0], warpSize);
-  const isFree = !isSized && total === threads[0] && !layout.unguardedAxes?.[0];
-  const wanted = isFree ? Math.min(size, powerOfTwoFrom(warps)) : Math.min(wholeWarps, warps);
+  const wanted =
+    mayHalve && !hasTileForWarps ? Math.min(size, powerOfTwoFrom(warps)) : Math.min(wholeWarps, warps);
   block[0] = settle(0, wanted, layer, row / layer);
 }
 
