@@ -1,6 +1,7 @@
 // Strided copies, copies between opens, and the ways into a stream for other code.
 
 import { setTimeout } from 'node:timers/promises';
+import fc from 'fast-check';
 import { openDevice } from 'gpu-offload';
 import { describe, expect, it } from 'vitest';
 import { isMock, setUp, target } from '../support/target.js';
@@ -62,6 +63,26 @@ describe('copyRect', () => {
     gpu.copyRect(shift(buffer), { stream: gpu.stream() });
     copyRectInJavaScript(shift(expected));
     expect(await buffer.read()).toEqual(expected);
+  });
+
+  it('moves any part within one buffer', async () => {
+    const gpu = await target().open();
+    const span = fc
+      .integer({ min: 1, max: 8 })
+      .chain((size) => fc.tuple(fc.constant(size), fc.nat(8 - size), fc.nat(8 - size)));
+    const property = fc.asyncProperty(span, span, async ([width, fromX, toX], [height, fromY, toY]) => {
+      const move = (data) => ({
+        from: { data, width: 8, origin: [fromX, fromY] },
+        to: { data, width: 8, origin: [toX, toY] },
+        size: [width, height],
+      });
+      const expected = iota(64);
+      using buffer = await gpu.upload(expected);
+      await gpu.copyRect(move(buffer));
+      copyRectInJavaScript(move(expected));
+      expect(await buffer.read()).toEqual(expected);
+    });
+    await fc.assert(property, { seed: 1, numRuns: 200 });
   });
 
   it('follows a direct copy into a pinned array', async () => {

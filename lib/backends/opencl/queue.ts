@@ -5,7 +5,7 @@ import { CONTEXT, KERNEL, type LaunchPacket, QUEUE } from '../../base/launch-pac
 import type { Context } from './context.js';
 import { CommandEvent } from './event.js';
 import type { OpenClKernel } from './kernel.js';
-import { type Circumstances, INVALID_VALUE, SUCCESS } from './status.js';
+import { type Circumstances, COPY_OVERLAP, INVALID_VALUE, SUCCESS } from './status.js';
 import { StandIns, type View } from './views.js';
 
 /** An OpenCL launch names no context, so the addon reads the launch's group from that slot. */
@@ -73,8 +73,8 @@ export class OpenClQueue implements DriverQueue {
       count,
       this.#out,
     );
-    // Some drivers want the last row to have its whole pitch.
-    if (status === INVALID_VALUE) return false;
+    // Some drivers want the last row to have its whole pitch, and PoCL takes some that are near to overlap.
+    if (status === INVALID_VALUE || status === COPY_OVERLAP) return false;
     this.#enqueued('clEnqueueCopyBufferRect', status);
     this.#flush();
     return true;

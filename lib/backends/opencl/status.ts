@@ -7,6 +7,7 @@ export const COMPILER_NOT_AVAILABLE = -3;
 export const ALLOCATION_FAILURE = -4;
 export const OUT_OF_RESOURCES = -5;
 export const OUT_OF_HOST_MEMORY = -6;
+export const COPY_OVERLAP = -8;
 export const INVALID_BUFFER_SIZE = -61;
 const ERROR_IN_WAIT_LIST = -14;
 const INVALID_COMMAND_QUEUE = -36;
