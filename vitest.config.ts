@@ -13,7 +13,7 @@ const CONFORMANCE = files('conformance/*', 'host-calls/*');
 const LONGEST = files(
   'checker/planted',
   'facts/compilers',
-  'host/sweep',
+  'host/{includes,sweep}',
   'opencl/growing-grids',
   'process/{compatibility,docs,open-files,types}',
   'stress/search',

@@ -4,7 +4,7 @@ import { delimiter, join } from 'node:path';
 import { libraryVariable } from '../../base/environment.js';
 import { cudaMajor, cudaVersionName, type ImageTarget } from '../../compile/architecture.js';
 import { absolute, chosenRoots, homesOf, stampOf, systemRoots } from '../installations.js';
-import { type ProgramRunner, runProgram } from '../programs.js';
+import { INCLUDE_VARIABLES, type ProgramRunner, runProgram } from '../programs.js';
 import type { Toolkit } from './nvrtc-library.js';
 
 export interface Nvcc {
@@ -16,7 +16,7 @@ export interface Nvcc {
 /** What chooses nvcc, or adds to its options and folders. */
 const VARIABLES = [
   ...['GPU_OFFLOAD_NVCC', 'NVCC_PREPEND_FLAGS', 'NVCC_APPEND_FLAGS', 'NVCC_CCBIN'],
-  ...['CPATH', 'CPLUS_INCLUDE_PATH'],
+  ...INCLUDE_VARIABLES,
 ];
 
 /** Changes when a search might find another nvcc, but not with every change to PATH. It starts no program. */

@@ -33,7 +33,7 @@ import { RESTRICTION_OPTIONS, restrictions } from './restrictions.js';
 import { readMarks } from './source-marks.js';
 import { runCompiler } from './toolchain.js';
 import { type Installed, installedInputs } from './toolkit.js';
-import { HEADER_FOLDER, withWorkspace } from './workspace.js';
+import { areBuiltIn, HEADER_FOLDER, withWorkspace } from './workspace.js';
 
 export interface Metadata extends Contents {
   readonly structs: readonly StructDefinition[];
@@ -143,10 +143,7 @@ class Build {
       ...described,
       globals,
       log,
-      installed:
-        dialect.library === 'system'
-          ? await installedInputs(this.#job.toolkit, expansion?.files ?? [])
-          : undefined,
+      installed: await this.#installed(expansion),
       map: isChecked
         ? await readObject(library, label, (bytes) =>
             mapModule(bytes, tree, [this.#folder, HEADER_FOLDER, ...this.#job.toolkit], listing.needs),
@@ -156,6 +153,15 @@ class Build {
       names,
       fromCache: false,
     };
+  }
+
+  /** Even without the system's folders, the compiler has those that CXX and its variables name. */
+  async #installed(expansion: Expansion | undefined): Promise<Installed | undefined> {
+    const { tree, dialect, toolkit } = this.#job;
+    const isWhole = dialect.library === 'system';
+    if (!isWhole && (await areBuiltIn(tree.unresolved))) return undefined;
+    const { files } = expansion ?? (await this.#expand());
+    return installedInputs(isWhole ? toolkit : undefined, files);
   }
 
   async #expand(): Promise<Expansion> {

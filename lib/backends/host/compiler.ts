@@ -4,6 +4,7 @@ import type { CompileRequest } from '../../base/signature.js';
 import { type CacheKey, cacheKey, DiskCache } from '../../compile/cache/disk-cache.js';
 import { InFlight } from '../../compile/cache/in-flight.js';
 import { checkRequest } from '../../compile/request.js';
+import { INCLUDE_VARIABLES } from '../programs.js';
 import { build, type CompiledLibrary, type Metadata } from './build.js';
 import { dialectsFor, GENERATED } from './dialect.js';
 import { nearestError } from './errors.js';
@@ -15,7 +16,7 @@ import { areUnchanged, findToolkit } from './toolkit.js';
 import { builtInText } from './workspace.js';
 
 /** Raise this when the generated code or the metadata changes. */
-const FORMAT_VERSION = 9;
+const FORMAT_VERSION = 10;
 
 /** Turns CUDA C++ into a shared library with exact kernel signatures, through a disk cache. */
 export class HostCompiler {
@@ -39,6 +40,7 @@ export class HostCompiler {
     const key = await cacheKey([
       ['host', FORMAT_VERSION],
       [toolchain.command, toolchain.fingerprint, await builtInText()],
+      INCLUDE_VARIABLES.map((name) => process.env[name] ?? ''),
       [
         job.options,
         LISTING_OPTIONS,

@@ -58,8 +58,7 @@ function withoutDefinitions(text: string, folder: string) {
   const body = text.replace(DIRECTIVE, (whole, line, file, flags, directive, name) => {
     if (line) {
       isSystem = flags.includes('3');
-      if (isSystem && flags.includes('1') && !file.includes(folder))
-        files.add(file.slice(1, -1).replace(/\\(.)/g, '$1'));
+      if (flags.includes('1') && !file.includes(folder)) files.add(file.slice(1, -1).replace(/\\(.)/g, '$1'));
       return `# ${line} ${file}${isSystem ? ' 3' : ''}`;
     }
     if (KEPT.has(name)) return '';

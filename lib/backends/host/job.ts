@@ -55,6 +55,7 @@ export async function prepare(
       // Free to ignore traps, GCC turns a cast to an integer and back into `trunc`, which can give -0.
       ...(isFused ? [] : [...toolchain.unfused, '-ftrapping-math']),
       ...userFolders.flatMap((folder) => (toolkits.has(folder) ? ['-idirafter', folder] : [`-I${folder}`])),
+      ...(tree.isComplete || request.directory ? [] : ['-iquote', process.cwd()]),
     ],
     instances: [...new Set(request.kernels)],
     known: request.known,

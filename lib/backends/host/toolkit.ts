@@ -57,14 +57,15 @@ export async function findToolkit(given: readonly string[]): Promise<string[]> {
   return [...new Set(found.flatMap(([first]) => first ?? []))];
 }
 
-/** What a whole program depends on beyond the cache's key, which is made before it is known to be one. */
+/** What the compiler found by itself. The cache's key is made before it runs. */
 export interface Installed {
-  readonly toolkit: readonly string[];
+  /** Set for a whole program. */
+  readonly toolkit: readonly string[] | undefined;
   readonly files: readonly (readonly [path: string, stamp: string])[];
 }
 
 export async function installedInputs(
-  toolkit: readonly string[],
+  toolkit: Installed['toolkit'],
   paths: readonly string[],
 ): Promise<Installed> {
   return {
@@ -79,7 +80,7 @@ export async function areUnchanged(
 ): Promise<boolean> {
   if (!installed) return true;
   const now = await installedInputs(
-    await findToolkit(given),
+    installed.toolkit && (await findToolkit(given)),
     installed.files.map(([path]) => path),
   );
   return JSON.stringify(now) === JSON.stringify(installed);

@@ -44,6 +44,12 @@ export async function builtInNames(): Promise<ReadonlySet<string>> {
   return headerNames;
 }
 
+/** Whether these are all headers of ours. */
+export async function areBuiltIn(includes: Iterable<string>): Promise<boolean> {
+  const [names, standard] = await Promise.all([builtInText(), standardLibrary()]);
+  return [...includes].every((name) => names.includes(name) || standard.headers.has(name));
+}
+
 async function writeStandardHeaders(folder: string, tree: SourceTree, library: Library): Promise<void> {
   const standard = await standardLibrary();
   const wanted = library === 'system' ? toolkitStandIns(standard) : headersFor(tree, standard, false);
