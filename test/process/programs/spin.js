@@ -1,6 +1,6 @@
 /**
- * A CUDA statement that takes about as many milliseconds as the expression says. On a shared GPU a block can resume on
- * another multiprocessor, whose clock is far ahead or behind, so a step that jumps is not counted.
+ * A CUDA statement that takes about as many milliseconds as the expression says. On a GPU that other processes share,
+ * `clock64()` can start again from zero under a running kernel, so a step that jumps is not counted.
  */
 export const spinFor = (milliseconds) => `
   for (long long left = (${milliseconds}) * 2000000LL, before = clock64(); left > 0;) {
